@@ -1,0 +1,2 @@
+MALLOC_SOURCES :=
+HEAP_SOURCES := $(filter-out $(MALLOC_SOURCES),$(wildcard allocator/*.c))

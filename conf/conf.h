@@ -1,0 +1,104 @@
+/* The ini file as a checked struct, with defaults filled in.
+ *
+ * Paths are absolute. Durations are seconds and sizes are bytes. Lists end with NULL. A struct conf
+ * owns everything that it points to. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+enum conf_heap { CONF_HEAP_HARDENED, CONF_HEAP_SYSTEM };
+enum conf_reload { CONF_RELOAD_OVERLAP, CONF_RELOAD_REPLACE };
+enum conf_rekey { CONF_REKEY_LAZY, CONF_REKEY_EAGER, CONF_REKEY_OPT_OUT };
+enum conf_key_format { CONF_KEY_TEXT, CONF_KEY_NOCASE, CONF_KEY_HEX };
+
+struct conf_table {
+    char *name;
+    unsigned line; /* of the section's header */
+    char *file;
+    char *key; /* NULL in a table of ranges */
+    enum conf_key_format key_format;
+    char **range;   /* the first and the last column; NULL in a table of keys */
+    char **columns; /* NULL when the file has a header row */
+    char *comment;
+    char *encoding;
+    char separator; /* 0: the file shows it */
+    uint64_t min_rows;
+};
+
+struct conf_setting {
+    char *key; /* in lower case */
+    char *value;
+    unsigned line;
+};
+
+/* A [module:] or [lua:] section. */
+struct conf_plugin {
+    char *name;
+    unsigned line;
+    char *path;                    /* the shared object or the script */
+    struct conf_setting *settings; /* the keys that are for the plugin itself */
+    size_t setting_count;
+};
+
+struct conf_program {
+    char *name;
+    unsigned line;
+    char **command; /* split into words */
+    bool arguments;
+};
+
+struct conf_pool {
+    char *name;
+    unsigned line;
+    char *listen;
+    char *listen_group; /* NULL: the daemon's own */
+    unsigned listen_mode;
+    unsigned min_workers, max_workers; /* `workers` sets both; max_workers >= 1 */
+    double idle_timeout;
+    enum conf_rekey rekey;
+    uint64_t max_jobs;    /* 0: no limit */
+    double timeout;       /* 0: no limit */
+    double start_timeout; /* from fork to ready; 0: no limit */
+    double slow_job;      /* 0: off */
+    uint64_t max_memory;  /* 0: no limit */
+    uint64_t max_queue;
+    double queue_timeout; /* 0: no limit */
+    bool sandbox;
+    char **jobs; /* NULL: every job */
+};
+
+struct conf {
+    char *path;   /* as it was given, for messages */
+    char *folder; /* absolute */
+    char *text;   /* the file's bytes */
+    size_t text_size;
+    char **errors; /* each "file:line: cause", in file order; NULL when the file is good */
+
+    char *control; /* NULL when unset. Filled in even when there are errors. */
+    enum conf_heap heap;
+    bool huge_pages;
+    enum conf_reload reload;
+    double build_timeout; /* 0: no limit */
+    double stop_timeout;  /* 0: no limit */
+    uint64_t max_request, max_arguments, max_reply;
+    uint64_t max_client_buffer, max_total_buffer, max_clients;
+
+    struct conf_table *tables;
+    struct conf_plugin *modules, *scripts;
+    struct conf_program *programs;
+    struct conf_pool *pools;
+    size_t table_count, module_count, script_count, program_count, pool_count;
+};
+
+/* Neither returns NULL: look at `errors`. Neither opens a file that the text names. */
+struct conf *conf_load(const char *path);
+struct conf *conf_parse(const char *path, const char *text, size_t size);
+void conf_free(struct conf *conf);
+
+/* Adds an error for each file, program or group that the configuration names and that is missing
+ * or unusable. */
+void conf_check_files(struct conf *conf);
+
+const char *conf_rekey_name(enum conf_rekey rekey);

@@ -1,0 +1,43 @@
+/* A running job, and the registry that every source of jobs adds its names to.
+ *
+ * The master fills the registry during the build; workers only read it. */
+#pragma once
+
+#include "ipc/resp_request.h"
+#include "ipc/resp_write.h"
+
+struct job {
+    const struct resp_string *args; /* after the name; each is followed by a NUL */
+    size_t arg_count;
+    struct resp_writer reply; /* takes exactly one value; the worker handles `overflowed` */
+    size_t reply_start;       /* where in reply.out that value begins */
+};
+
+struct job_type {
+    const char *name;
+    void (*run)(struct job *job, void *context);
+    void *context;
+    /* Too short to be worth reading the clock for. */
+    bool instant;
+    /* Optional. Called in a signal handler when the job is slow, in place of logging the C stack. */
+    void (*log_stack)(void *context);
+};
+
+/* Copies `type` and its name. On a name that is taken, in any letter case, by another job or by the
+ * broker, or that no client could send, it calls build_fail and returns false. */
+bool job_register(const struct job_type *type);
+
+/* Replaces whatever the job has replied so far with "ERR " and the message. */
+void job_fail(struct job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* Leaves this process only the jobs that a pool's `jobs` list names. NULL leaves all. */
+void job_allow(char *const *patterns);
+
+/* Whether one entry of such a list names any job. */
+bool job_pattern_matches(const char *pattern);
+
+/* NULL for a job that is unknown or not allowed. */
+const struct job_type *job_find(struct resp_string name);
+
+/* Registers the jobs that every pool has. */
+bool job_register_builtins(void);

@@ -1,0 +1,19 @@
+/* The log: one line for each message, on standard error, with its priority when that is the
+ * journal. Control characters are written as escapes, so no text can forge a line. */
+#pragma once
+
+#include <stddef.h>
+#include <syslog.h>
+
+enum { LOG_LINE_MAX = 2048 };
+
+/* `priority` is LOG_ERR, LOG_WARNING or LOG_INFO. */
+void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* From now on this process's messages go to `sink`, unescaped. Masters and workers send theirs to
+ * the broker, which alone writes the log. */
+void log_redirect(void (*sink)(int priority, const char *text));
+
+/* Draws a progress bar below the log when that is a terminal. A negative `fraction` is unknown; a
+ * NULL `label` removes the bar. */
+void log_progress(const char *label, double fraction);

@@ -1,0 +1,64 @@
+/* A growing queue of bytes: append at the end, consume from the start. All zeros is an empty
+ * buffer. Running out of memory aborts, here and in buffer_must. */
+#pragma once
+
+#include <stddef.h>
+#include <string.h>
+
+/* start <= end <= capacity; the content is data[start, end) */
+struct buffer {
+    char *data;
+    size_t start, end, capacity;
+};
+
+/* Returns `memory`, the result of an allocation, unless it is NULL. */
+void *buffer_must(void *memory) __attribute__((returns_nonnull));
+
+void buffer_grow(struct buffer *buffer, size_t room);
+void buffer_free(struct buffer *buffer);
+void buffer_printf(struct buffer *buffer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+static inline char *buffer_bytes(const struct buffer *buffer)
+{
+    return buffer->data ? buffer->data + buffer->start : NULL;
+}
+
+static inline size_t buffer_size(const struct buffer *buffer)
+{
+    return buffer->end - buffer->start;
+}
+
+/* Makes room for `room` more bytes and returns where they go; buffer_commit adds them. It may move
+ * the content. */
+static inline char *buffer_reserve(struct buffer *buffer, size_t room)
+{
+    if (buffer->capacity - buffer->end <= room)
+        buffer_grow(buffer, room);
+    return buffer->data + buffer->end;
+}
+
+static inline void buffer_commit(struct buffer *buffer, size_t size)
+{
+    buffer->end += size;
+}
+
+static inline void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (size)
+        memcpy(buffer_reserve(buffer, size), bytes, size);
+    buffer->end += size;
+}
+
+static inline void buffer_consume(struct buffer *buffer, size_t size)
+{
+    buffer->start += size;
+    if (buffer->start == buffer->end)
+        buffer->start = buffer->end = 0;
+}
+
+/* Keeps the first `size` bytes. */
+static inline void buffer_truncate(struct buffer *buffer, size_t size)
+{
+    buffer->end = buffer->start + size;
+}

@@ -1,0 +1,35 @@
+/* Writes RESP values, in the version that the reader speaks. */
+#pragma once
+
+#include "ipc/buffer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { RESP_MAX_DEPTH = 64 }; /* of arrays and maps within each other */
+
+struct resp_writer {
+    struct buffer *out;
+    bool resp3;
+    size_t limit;    /* on the size of `out`; 0 for none */
+    bool overflowed; /* a value was left out for `limit`, so what was written is of no use */
+};
+
+void resp_write_string(struct resp_writer *writer, const char *bytes, size_t size);
+void resp_write_text(struct resp_writer *writer, const char *text);
+void resp_write_int(struct resp_writer *writer, int64_t value);
+void resp_write_null(struct resp_writer *writer);
+
+/* In RESP2 these are a string, and 1 or 0. */
+void resp_write_double(struct resp_writer *writer, double value);
+void resp_write_bool(struct resp_writer *writer, bool value);
+
+/* The caller goes on to write `count` values, or `pairs` keys and values. */
+void resp_write_array(struct resp_writer *writer, size_t count);
+void resp_write_map(struct resp_writer *writer, size_t pairs);
+
+/* One line each. Control characters become spaces, so that no text can end the reply early, and a
+ * very long line is cut. An error's text begins with its kind, such as "ERR ". */
+void resp_write_status(struct resp_writer *writer, const char *text);
+void resp_write_error(struct resp_writer *writer, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));

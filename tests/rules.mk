@@ -1,0 +1,61 @@
+# Tests, linters and fuzzers. No package named here starts a service.
+TEST_PACKAGES := libcmocka-dev python3-pytest python3-redis redis-tools ieee-data unicode-data
+LINT_PACKAGES := clang-format clang-tidy flake8
+FUZZ_PACKAGES := clang libclang-rt-14-dev
+
+# Debian's interpreter is the one that sees Debian's Python packages.
+PYTHON := /usr/bin/python3 -B
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
+TEST_MODULES := $(patsubst tests/scenario/modules/%.c,$(BUILD)/modules/%.so, \
+    $(wildcard tests/scenario/modules/*.c))
+FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
+FUZZ_SECONDS ?= 600
+
+.PHONY: test test-programs units lint fuzz
+
+$(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libbrood.a
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -o $@ $^ $(LIBS) -lcmocka
+
+$(BUILD)/modules/%.so: tests/scenario/modules/%.c daemon/include/brood/module.h
+	@mkdir -p $(@D)
+	$(COMPILE) -shared -fPIC -o $@ $<
+
+$(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libbrood.a
+	$(CC) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
+
+.SECONDARY:
+units: $(UNITS)
+test-programs: all units $(TEST_MODULES)
+
+test:
+	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
+	@$(SUBMAKE) -s test-programs
+	@$(SUBMAKE) -s units BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)'
+	@BROOD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(or $(TESTS),tests)
+
+C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
+
+lint:
+	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
+	@$(SUBMAKE) lint-format lint-python $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+
+.PHONY: lint-format lint-python
+lint-format:
+	@clang-format --dry-run --Werror $(C_FILES)
+lint-python:
+	@$(PYTHON) -m flake8
+tidy/%: %
+	@report=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) -Werror 2>&1) || \
+	    { printf '%s\n' "$$report"; exit 1; }
+
+fuzz:
+	@.ci/need $(BUILD_PACKAGES) $(FUZZ_PACKAGES)
+	@$(SUBMAKE) $(addprefix run/,$(FUZZERS)) BUILD=$(BUILD)/fuzz CC=clang \
+	    SANITIZE='$(SANITIZERS) -fsanitize=fuzzer-no-link'
+
+run/fuzz_%: $(BUILD)/fuzz_%
+	mkdir -p $<.corpus
+	$< -max_total_time=$(FUZZ_SECONDS) -artifact_prefix=$<. -verbosity=0 -print_final_stats=1 \
+	    $<.corpus $(wildcard tests/fuzz/seeds/$*)
