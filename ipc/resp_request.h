@@ -42,7 +42,7 @@ enum resp_result resp_measure(struct resp_progress *progress, const char *bytes,
 /* Takes a complete request apart in place, overwriting it. */
 void resp_split(char *bytes, size_t size, struct resp_words *words);
 
-/* The first word of a complete request, as it was written. */
+/* The first word of a complete request, escapes left as they are. A blank one has NULL `bytes`. */
 struct resp_string resp_name(const char *bytes, size_t size);
 
 /* Whether `word` is `name`, in any letter case. */

@@ -1,0 +1,36 @@
+/* What the broker and the master both need to know about processes, and to do to them. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+/* Where a master or a worker has its socket to the broker, and a master the ini file's text. */
+enum { PROCESS_SOCKET_FD = 3, PROCESS_CONF_FD = 4 };
+
+struct process_text {
+    char text[96];
+};
+
+/* A wait status in words: "exited with status 3", "was killed by SIGSEGV (Segmentation fault)". */
+struct process_text process_describe_end(int status);
+
+/* "1.5 GiB" */
+struct process_text process_describe_bytes(uint64_t bytes);
+
+/* Adds up fields of a file like /proc/meminfo, given with their colons and ending with NULL. Gives
+ * bytes, and 0 when the file cannot be read. */
+uint64_t process_read_sizes(const char *path, const char *const *fields);
+
+/* Memory that the process does not share. The frozen dataset does not count. */
+uint64_t process_private_bytes(pid_t pid);
+
+/* Calls `visit` for each child of the process's main thread, zombies too. */
+void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
+
+/* SIGKILL for the process and for the group that it leads. */
+void process_kill(pid_t pid);
+
+/* Kills and reaps every child, and in a subreaper thereby every descendant. */
+void process_end_children(void);

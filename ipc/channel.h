@@ -1,0 +1,61 @@
+/* The mapping that the broker shares with one worker: a ring of bytes each way, and the word that
+ * says which jobs have started.
+ *
+ * What a worker has published outlives it, so a crash loses no finished reply. Neither side makes a
+ * system call while the other is awake; a side that sleeps asks to be rung on the socketpair.
+ *
+ * Each side keeps its own positions in private memory, checks the other's before use, and copies
+ * bytes out before it looks at them. `broken` is set, for good, by a value that cannot be. */
+#pragma once
+
+#include "ipc/buffer.h"
+
+#include <stdbool.h>
+#include <stdint.h>
+
+enum { CHANNEL_RING_SIZE = 256 << 10 };
+
+enum channel_side { CHANNEL_BROKER, CHANNEL_WORKER };
+
+struct channel {
+    struct channel_shared *shared;
+    enum channel_side side;
+    uint32_t written, read; /* bytes so far, wrapping around */
+    bool broken;
+};
+
+/* The broker's side. Returns the descriptor for channel_attach, or -1 with errno set. */
+int channel_create(struct channel *channel);
+bool channel_attach(struct channel *channel, int fd);
+void channel_close(struct channel *channel);
+
+/* How many bytes the outgoing ring can take. */
+size_t channel_room(struct channel *channel);
+
+/* Writes no more than channel_room gave. The other side sees it after channel_publish. */
+void channel_write(struct channel *channel, const void *bytes, size_t size);
+void channel_publish(struct channel *channel);
+
+/* Appends what has been published to `inbox`, and returns its size. */
+size_t channel_read(struct channel *channel, struct buffer *inbox);
+
+/* What a side may wait for. */
+enum channel_event { CHANNEL_BYTES = 1, CHANNEL_ROOM = 2 };
+
+/* Asks to be rung for any of `events`; 0 takes the request back. False when one of them holds
+ * already, so that sleeping would miss it. There is room once the outgoing ring is empty. */
+bool channel_await(struct channel *channel, unsigned events);
+
+/* After publishing (CHANNEL_BYTES) or reading (CHANNEL_ROOM): whether the other side waits for
+ * that. It is true once for each request, and the caller then rings. */
+bool channel_must_ring(struct channel *channel, enum channel_event event);
+
+/* The worker, before it runs job `number`: false if the broker has taken the job back. */
+bool channel_start_job(struct channel *channel, uint32_t number);
+
+/* The broker: the first job that has not started, which must lie in [oldest, end]. If the word is
+ * trampled, the answer is `end`, since any job may have started. */
+uint32_t channel_first_unstarted(struct channel *channel, uint32_t oldest, uint32_t end);
+
+/* The same, and no job before `end` starts from now on. */
+uint32_t channel_take_back(struct channel *channel, uint32_t oldest, uint32_t end);
