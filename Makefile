@@ -47,4 +47,5 @@ clean:
 	rm -rf $(BUILD)
 
 include tests/rules.mk
+include tests/bench/rules.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

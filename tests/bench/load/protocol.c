@@ -1,0 +1,160 @@
+#include "tests/bench/load/protocol.h"
+
+#include "ipc/resp_write.h"
+#include "tests/bench/gearman.h"
+
+#include <stdlib.h>
+
+/* The words are the command. */
+static void resp_encode(struct buffer *out, char **words)
+{
+    struct resp_writer writer = {.out = out};
+    size_t count = 0;
+    while (words[count])
+        count++;
+    resp_write_array(&writer, count);
+    for (size_t i = 0; i < count; i++)
+        resp_write_text(&writer, words[i]);
+}
+
+/* The body is the whole value, short of its last line ending. */
+static size_t resp_parse(const char *bytes, size_t size, struct protocol_reply *reply)
+{
+    size_t at = 0;
+    reply->failed = false;
+    for (size_t values = 1; values; values--) {
+        size_t number = 0;
+        if (at >= size)
+            return 0;
+        char type = bytes[at++];
+        bool null = at < size && bytes[at] == '-';
+        for (; at < size && bytes[at] != '\r'; at++)
+            number = number * 10 + (size_t)(bytes[at] - '0');
+        at += 2;
+        if (type == '-')
+            reply->failed = true;
+        else if (type == '$' && !null)
+            at += number + 2;
+        else if (type == '*' && !null)
+            values += number;
+        else if (type == '%')
+            values += 2 * number;
+    }
+    if (at > size)
+        return 0;
+    reply->body = bytes;
+    reply->size = at - 2;
+    return at;
+}
+
+/* The words are a path and, for a POST, the body. */
+static void http_encode(struct buffer *out, char **words)
+{
+    buffer_printf(out, "%s %s HTTP/1.1\r\nHost: bench\r\n", words[1] ? "POST" : "GET", words[0]);
+    if (words[1])
+        buffer_printf(out, "Content-Length: %zu\r\n", strlen(words[1]));
+    buffer_printf(out, "\r\n%s", words[1] ? words[1] : "");
+}
+
+static size_t http_parse(const char *bytes, size_t size, struct protocol_reply *reply)
+{
+    static const char field[] = "Content-Length:", success[] = "HTTP/1.1 200";
+    const char *blank_line = memmem(bytes, size, "\r\n\r\n", 4);
+    if (!blank_line)
+        return 0;
+    size_t header = (size_t)(blank_line - bytes) + 4;
+    const char *length = memmem(bytes, header, field, strlen(field));
+    reply->failed = !length || strncmp(bytes, success, strlen(success)) != 0;
+    reply->body = bytes + header;
+    reply->size = length ? strtoul(length + strlen(field), NULL, 10) : 0;
+    return size - header < reply->size ? 0 : header + reply->size;
+}
+
+enum { FCGI_BEGIN = 1, FCGI_END = 3, FCGI_PARAMS = 4, FCGI_STDIN = 5, FCGI_STDOUT = 6 };
+enum { FCGI_HEADER_SIZE = 8, FCGI_RESPONDER = 1, FCGI_KEEP_CONN = 1 };
+
+static void fastcgi_record(struct buffer *out, unsigned char type, const void *data, size_t size)
+{
+    unsigned char header[FCGI_HEADER_SIZE] = {1, type, 0, 1, size >> 8, size & 0xff};
+    buffer_append(out, header, sizeof header);
+    buffer_append(out, data, size);
+}
+
+static void fastcgi_parameter(struct buffer *out, const char *name, const char *value)
+{
+    uint32_t long_form = 1u << 31;
+    uint32_t sizes[] = {htonl(long_form | strlen(name)), htonl(long_form | strlen(value))};
+    buffer_append(out, sizes, sizeof sizes);
+    buffer_printf(out, "%s%s", name, value);
+}
+
+/* The words are a script's path and the query string. */
+static void fastcgi_encode(struct buffer *out, char **words)
+{
+    unsigned char begin[8] = {0, FCGI_RESPONDER, FCGI_KEEP_CONN};
+    struct buffer parameters = {0};
+    fastcgi_parameter(&parameters, "REQUEST_METHOD", "GET");
+    fastcgi_parameter(&parameters, "SCRIPT_FILENAME", words[0]);
+    fastcgi_parameter(&parameters, "QUERY_STRING", words[1] ? words[1] : "");
+    fastcgi_record(out, FCGI_BEGIN, begin, sizeof begin);
+    fastcgi_record(out, FCGI_PARAMS, buffer_bytes(&parameters), buffer_size(&parameters));
+    fastcgi_record(out, FCGI_PARAMS, NULL, 0);
+    fastcgi_record(out, FCGI_STDIN, NULL, 0);
+    buffer_free(&parameters);
+}
+
+/* The body is the last record of standard output. */
+static size_t fastcgi_parse(const char *bytes, size_t size, struct protocol_reply *reply)
+{
+    *reply = (struct protocol_reply){.body = bytes};
+    for (size_t at = 0; at + FCGI_HEADER_SIZE <= size;) {
+        const unsigned char *header = (const unsigned char *)bytes + at;
+        size_t content = (size_t)header[4] << 8 | header[5];
+        if (header[1] == FCGI_STDOUT && content) {
+            reply->body = bytes + at + FCGI_HEADER_SIZE;
+            reply->size = content;
+        }
+        at += FCGI_HEADER_SIZE + content + header[6];
+        if (header[1] == FCGI_END)
+            return at <= size ? at : 0;
+    }
+    return 0;
+}
+
+/* The words are a function and its argument. */
+static void gearman_encode(struct buffer *out, char **words)
+{
+    const char *arguments[] = {words[0], "", words[1] ? words[1] : "", NULL};
+    gearman_write(out, GEARMAN_SUBMIT_JOB, arguments);
+}
+
+static size_t gearman_parse(const char *bytes, size_t size, struct protocol_reply *reply)
+{
+    struct gearman_packet packet;
+    size_t at = 0;
+    do {
+        size_t length = gearman_read(bytes + at, size - at, &packet);
+        if (!length)
+            return 0;
+        at += length;
+    } while (packet.type == GEARMAN_JOB_CREATED);
+    *reply =
+        (struct protocol_reply){packet.data, packet.size, packet.type != GEARMAN_WORK_COMPLETE};
+    return at;
+}
+
+static const struct protocol protocols[] = {
+    {"resp2", NULL, resp_encode, resp_parse},
+    {"resp3", "*2\r\n$5\r\nHELLO\r\n$1\r\n3\r\n", resp_encode, resp_parse},
+    {"http", NULL, http_encode, http_parse},
+    {"fastcgi", NULL, fastcgi_encode, fastcgi_parse},
+    {"gearman", NULL, gearman_encode, gearman_parse},
+};
+
+const struct protocol *protocol_find(const char *name)
+{
+    for (size_t i = 0; i < sizeof protocols / sizeof *protocols; i++)
+        if (strcmp(protocols[i].name, name) == 0)
+            return &protocols[i];
+    return NULL;
+}

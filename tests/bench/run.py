@@ -1,0 +1,62 @@
+"""Runs the benchmarks: `run.py [SUITE | SUITE.BENCHMARK]...`, or `run.py --docs`.
+
+A missed target is reported. Only a benchmark that cannot run, or a wrong reply, is a failure."""
+import importlib
+import inspect
+import resource
+import signal
+import sys
+import time
+import traceback
+
+import report
+from harness import ROOT
+from measure import QUICK, SOURCES, Bench
+
+
+def discover():
+    """Every benchmark by its name, each suite's in the order of its file."""
+    return {f"{path.stem.removeprefix('bench_')}.{name}": function
+            for path in sorted(SOURCES.glob("bench_*.py"))
+            for name, function in vars(importlib.import_module(path.stem)).items()
+            if getattr(function, "is_benchmark", False) is True}
+
+
+def run(name, function):
+    """Returns the result, or None after a failure."""
+    start = time.monotonic()
+    try:
+        with Bench() as bench:
+            function(bench)
+    except Exception:
+        traceback.print_exc()
+        return None
+    result = report.make_result(name, inspect.getdoc(function), bench)
+    print(f"{report.result_text(result)}\n\nTook {time.monotonic() - start:.0f} s.\n", flush=True)
+    if not QUICK:
+        report.save(result)
+    return result
+
+
+def main(selection):
+    benchmarks = discover()
+    if selection == ["--docs"]:
+        for page in (ROOT / "docs").glob("*.md"):
+            report.refresh(page, report.kept(benchmarks))
+        return
+    for word in selection:
+        if not report.select(benchmarks, [word]):
+            sys.exit(f"no benchmark is named {word}; there are: {', '.join(benchmarks)}")
+
+    most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped
+    results = {name: run(name, benchmarks[name])
+               for name in report.select(benchmarks, selection or benchmarks)}
+    print(report.targets_text(filter(None, results.values())))
+    if failed := [name for name, result in results.items() if not result]:
+        sys.exit(f"failed: {', '.join(failed)}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
