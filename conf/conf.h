@@ -12,6 +12,7 @@ enum conf_heap { CONF_HEAP_HARDENED, CONF_HEAP_SYSTEM };
 enum conf_reload { CONF_RELOAD_OVERLAP, CONF_RELOAD_REPLACE };
 enum conf_rekey { CONF_REKEY_LAZY, CONF_REKEY_EAGER, CONF_REKEY_OPT_OUT };
 enum conf_key_format { CONF_KEY_TEXT, CONF_KEY_NOCASE, CONF_KEY_HEX };
+enum conf_quotes { CONF_QUOTES_AUTO, CONF_QUOTES_YES, CONF_QUOTES_NO };
 
 struct conf_table {
     char *name;
@@ -19,11 +20,13 @@ struct conf_table {
     char *file;
     char *key; /* NULL in a table of ranges */
     enum conf_key_format key_format;
-    char **range;   /* the first and the last column; NULL in a table of keys */
+    char **range;   /* the columns of both ends, or one that holds both; NULL in a table of keys */
     char **columns; /* NULL when the file has a header row */
-    char *comment;
+    char *comment, *inline_comment;
     char *encoding;
     char separator; /* 0: the file shows it */
+    enum conf_quotes quotes;
+    bool trim;
     uint64_t min_rows;
 };
 
@@ -45,7 +48,7 @@ struct conf_plugin {
 struct conf_program {
     char *name;
     unsigned line;
-    char **command; /* split into words */
+    char **command; /* split into words; the first is absolute, or a name to find in PATH */
     bool arguments;
 };
 
@@ -90,9 +93,12 @@ struct conf {
     struct conf_program *programs;
     struct conf_pool *pools;
     size_t table_count, module_count, script_count, program_count, pool_count;
+
+    struct conf_store *store; /* private */
 };
 
-/* Neither returns NULL: look at `errors`. Neither opens a file that the text names. */
+/* Neither returns NULL: look at `errors`. Neither opens a file that the text names. A relative
+ * `path` starts from the working directory. */
 struct conf *conf_load(const char *path);
 struct conf *conf_parse(const char *path, const char *text, size_t size);
 void conf_free(struct conf *conf);

@@ -1,0 +1,84 @@
+/* Checks what a configuration names against this machine. */
+#include "conf/store.h"
+
+#include <errno.h>
+#include <grp.h>
+#include <iconv.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* 0, or the errno that using the file would meet. Opening a named pipe here would use it up. */
+static int probe(const char *path, int use)
+{
+    struct stat status;
+    if (stat(path, &status) != 0 || eaccess(path, use) != 0)
+        return errno;
+    return S_ISDIR(status.st_mode) ? EISDIR : 0;
+}
+
+static void check_file(struct conf *conf, unsigned section, const char *key, const char *path,
+                       int use)
+{
+    int error = path ? probe(path, use) : 0;
+    if (error)
+        store_error(conf, store_line_of(conf, section, key), "cannot %s %s: %s",
+                    use == X_OK ? "run" : "read", path, strerror(error));
+}
+
+static void check_program(struct conf *conf, const struct conf_program *program)
+{
+    const char *name = program->command[0], *path = getenv("PATH");
+    if (*name == '/') {
+        check_file(conf, program->line, "command", name, X_OK);
+        return;
+    }
+    char *rest = store_printf(conf, "%s", path ? path : "/bin:/usr/bin");
+    for (const char *folder; (folder = strsep(&rest, ":"));) {
+        const char *base = *folder == '/' ? "" : conf->folder;
+        if (probe(store_printf(conf, "%s/%s/%s", base, folder, name), X_OK) == 0)
+            return;
+    }
+    bool beside = probe(store_printf(conf, "%s/%s", conf->folder, name), F_OK) == 0;
+    store_error(conf, store_line_of(conf, program->line, "command"),
+                "cannot run %s: it is not in PATH%s", name,
+                beside ? store_printf(conf, "; did you mean \"./%s\"?", name) : "");
+}
+
+static void check_table(struct conf *conf, const struct conf_table *table)
+{
+    check_file(conf, table->line, "file", table->file, R_OK);
+    unsigned line = store_line_of(conf, table->line, "encoding");
+    if (!line || !table->encoding)
+        return;
+    iconv_t decoder = iconv_open("UTF-8", table->encoding);
+    if (decoder == (iconv_t)-1)
+        store_error(conf, line, "unknown encoding \"%s\"; `iconv -l` lists the known ones",
+                    table->encoding);
+    else
+        iconv_close(decoder);
+}
+
+static void check_group(struct conf *conf, const struct conf_pool *pool)
+{
+    const char *group = pool->listen_group;
+    if (group && group[strspn(group, "0123456789")] && !getgrnam(group))
+        store_error(conf, store_line_of(conf, pool->line, "listen_group"),
+                    "there is no group \"%s\"", group);
+}
+
+void conf_check_files(struct conf *conf)
+{
+    for (size_t i = 0; i < conf->table_count; i++)
+        check_table(conf, &conf->tables[i]);
+    for (size_t i = 0; i < conf->module_count; i++)
+        check_file(conf, conf->modules[i].line, "path", conf->modules[i].path, R_OK);
+    for (size_t i = 0; i < conf->script_count; i++)
+        check_file(conf, conf->scripts[i].line, "script", conf->scripts[i].path, R_OK);
+    for (size_t i = 0; i < conf->program_count; i++)
+        if (conf->programs[i].command)
+            check_program(conf, &conf->programs[i]);
+    for (size_t i = 0; i < conf->pool_count; i++)
+        check_group(conf, &conf->pools[i]);
+}

@@ -1,0 +1,127 @@
+#include "conf/relations.h"
+
+#include "conf/cpus.h"
+#include "conf/settings.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static unsigned later(unsigned a, unsigned b)
+{
+    return a > b ? a : b;
+}
+
+static void check_buffer(struct conf *conf, const char *key, uint64_t size)
+{
+    if (conf->max_client_buffer >= size)
+        return;
+    unsigned line = 0;
+    for (size_t i = 0; i < conf->store->section_count && !line; i++)
+        if (strcmp(conf->store->sections[i].title, "[daemon]") == 0)
+            line = store_line_of(conf, conf->store->sections[i].line, "max_client_buffer");
+    store_error(conf, line, "\"max_client_buffer\" is below \"%s\"; raise it, or lower \"%s\"", key,
+                key);
+}
+
+static void check_table(struct conf *conf, const struct conf_table *table)
+{
+    unsigned key = store_line_of(conf, table->line, "key");
+    unsigned range = store_line_of(conf, table->line, "range");
+    if (!key && !range)
+        store_error(conf, table->line, "[table:%s] needs \"key\" or \"range\"", table->name);
+    if (key && range)
+        store_error(conf, later(key, range), "[table:%s] has both \"key\" and \"range\"; keep one",
+                    table->name);
+    if (table->range && table->range[1] && table->range[2])
+        store_error(conf, range, "\"range\" takes two columns, or one that holds both ends");
+    if (range && table->key_format == CONF_KEY_NOCASE)
+        store_error(conf, store_line_of(conf, table->line, "key_format"),
+                    "\"key_format\" cannot be nocase in a table of ranges");
+}
+
+static void settle_workers(struct conf *conf, struct conf_pool *pool, unsigned cpus)
+{
+    unsigned fixed = store_line_of(conf, pool->line, "workers");
+    unsigned min = store_line_of(conf, pool->line, "min_workers");
+    unsigned max = store_line_of(conf, pool->line, "max_workers");
+    if (!fixed && !max)
+        pool->max_workers = pool->min_workers > cpus ? pool->min_workers : cpus;
+    if (!min)
+        pool->min_workers = max ? 1 : pool->max_workers;
+
+    if (fixed && (min || max))
+        store_error(conf, later(fixed, later(min, max)),
+                    "[pool:%s] has both \"workers\" and \"%s\"; keep one", pool->name,
+                    min ? "min_workers" : "max_workers");
+    else if (pool->max_workers && pool->min_workers > pool->max_workers)
+        store_error(conf, later(min, max), "\"min_workers\" (%u) is above \"max_workers\" (%u)",
+                    pool->min_workers, pool->max_workers);
+}
+
+/* The same text for every spelling of a path, even one whose folders are yet to be made. */
+static char *identity(struct conf *conf, const char *path)
+{
+    char *known = store_alloc(conf, strlen(path) + 2), *end = known;
+    char *rest = store_copy(conf, path, strlen(path));
+    struct stat folder = {0}, status;
+    char *missing = NULL; /* where in `known` the part that does not exist begins */
+    stat("/", &folder);
+    for (char *name; (name = strsep(&rest, "/"));) {
+        if (!*name || strcmp(name, ".") == 0)
+            continue;
+        if (missing && strcmp(name, "..") == 0) {
+            *(end = strrchr(known, '/')) = 0;
+            missing = end == missing ? NULL : missing;
+            continue;
+        }
+        char *start = end;
+        end = stpcpy(stpcpy(end, "/"), name);
+        if (!missing && stat(known, &status) == 0)
+            folder = status;
+        else if (!missing)
+            missing = start;
+    }
+    return store_printf(conf, "%ju:%ju%s", (uintmax_t)folder.st_dev, (uintmax_t)folder.st_ino,
+                        missing ? missing : "");
+}
+
+static void check_sockets(struct conf *conf)
+{
+    const char *control = conf->control ? identity(conf, conf->control) : "";
+    char **sockets = store_alloc(conf, (conf->pool_count + 1) * sizeof *sockets);
+    for (size_t i = 0; i < conf->pool_count; i++) {
+        const struct conf_pool *pool = &conf->pools[i];
+        if (!pool->listen)
+            continue;
+        sockets[i] = identity(conf, pool->listen);
+        const char *owner = strcmp(sockets[i], control) == 0 ? "\"control\"" : NULL;
+        for (size_t j = 0; j < i && !owner; j++)
+            if (sockets[j] && strcmp(sockets[i], sockets[j]) == 0)
+                owner = store_printf(conf, "[pool:%s]", conf->pools[j].name);
+        if (owner)
+            store_error(conf, store_line_of(conf, pool->line, "listen"),
+                        "%s is already the socket of %s", pool->listen, owner);
+    }
+}
+
+void relations_settle(struct conf *conf)
+{
+    check_buffer(conf, "max_request", conf->max_request);
+    check_buffer(conf, "max_reply", conf->max_reply);
+    for (size_t i = 0; i < conf->table_count; i++)
+        check_table(conf, &conf->tables[i]);
+    unsigned cpus = cpus_usable(SETTINGS_MAX_WORKERS);
+    for (size_t i = 0; i < conf->pool_count; i++)
+        settle_workers(conf, &conf->pools[i], cpus);
+    check_sockets(conf);
+}
+
+void relations_check_complete(struct conf *conf)
+{
+    if (!conf->pool_count)
+        store_error(conf, 1, "there is no pool; add a [pool:NAME] section with \"listen\"");
+    if (conf->table_count + conf->module_count + conf->script_count + conf->program_count == 0)
+        store_error(conf, 1,
+                    "there is no source of jobs; add a [table:NAME], [module:NAME], [lua:NAME] or "
+                    "[program:NAME] section");
+}

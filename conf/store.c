@@ -1,0 +1,123 @@
+#include "conf/store.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { MAX_ERRORS = 1000 };
+
+static void *must(void *memory)
+{
+    if (!memory) {
+        perror("brood: cannot read the configuration");
+        abort();
+    }
+    return memory;
+}
+
+/* Arrays hold twice the last power of two that their count has passed. */
+static bool is_full(size_t count)
+{
+    return (count & (count - 1)) == 0;
+}
+
+static void *own(struct conf *conf, void *block)
+{
+    struct conf_store *store = conf->store;
+    size_t count = store->block_count++;
+    if (is_full(count))
+        store->blocks = must(reallocarray(store->blocks, 2 * count + 1, sizeof(void *)));
+    store->blocks[count] = must(block);
+    return block;
+}
+
+struct conf *store_new(const char *path)
+{
+    struct conf *conf = must(calloc(1, sizeof *conf));
+    conf->store = must(calloc(1, sizeof *conf->store));
+    conf->path = store_copy(conf, path, strlen(path));
+    return conf;
+}
+
+void conf_free(struct conf *conf)
+{
+    if (!conf)
+        return;
+    for (size_t i = 0; i < conf->store->block_count; i++)
+        free(conf->store->blocks[i]);
+    free(conf->store->blocks);
+    free(conf->store);
+    free(conf);
+}
+
+void *store_alloc(struct conf *conf, size_t size)
+{
+    return own(conf, calloc(1, size));
+}
+
+char *store_copy(struct conf *conf, const char *bytes, size_t size)
+{
+    char *copy = store_alloc(conf, size + 1);
+    return size ? memcpy(copy, bytes, size) : copy;
+}
+
+__attribute__((format(printf, 2, 0))) static char *print(struct conf *conf, const char *format,
+                                                         va_list arguments)
+{
+    char *text;
+    return own(conf, vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *store_printf(struct conf *conf, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = print(conf, format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void *store_extend(struct conf *conf, void *array, size_t count, size_t item_size)
+{
+    if (!is_full(count))
+        return array;
+    void *larger = store_alloc(conf, (2 * count + 2) * item_size);
+    return count ? memcpy(larger, array, count * item_size) : larger;
+}
+
+bool store_error(struct conf *conf, unsigned line, const char *format, ...)
+{
+    struct conf_store *store = conf->store;
+    size_t at = store->error_count;
+    if (at > MAX_ERRORS)
+        return false;
+    va_list arguments;
+    va_start(arguments, format);
+    const char *cause = at < MAX_ERRORS ? print(conf, format, arguments)
+                                        : "too many errors to list; is this an ini file?";
+    va_end(arguments);
+
+    conf->errors = store_extend(conf, conf->errors, at, sizeof(char *));
+    store->error_lines = store_extend(conf, store->error_lines, at, sizeof(unsigned));
+    store->error_count++;
+    for (; at > 0 && store->error_lines[at - 1] > line; at--) {
+        conf->errors[at] = conf->errors[at - 1];
+        store->error_lines[at] = store->error_lines[at - 1];
+    }
+    store->error_lines[at] = line;
+    conf->errors[at] = line ? store_printf(conf, "%s:%u: %s", conf->path, line, cause)
+                            : store_printf(conf, "%s: %s", conf->path, cause);
+    return false;
+}
+
+unsigned store_line_of(const struct conf *conf, unsigned section_line, const char *key)
+{
+    for (size_t i = 0; i < conf->store->section_count; i++) {
+        const struct conf_section *section = &conf->store->sections[i];
+        for (size_t j = 0; section->line == section_line && j < section->entry_count; j++)
+            if (strcmp(section->entries[j].key, key) == 0)
+                return section->entries[j].line;
+    }
+    return 0;
+}
