@@ -21,11 +21,8 @@ extern "C" {
 #define BROOD_PRINTF(string, first) __attribute__((__format__(__printf__, string, first)))
 
 /* Including this header stamps a module with the version. brood refuses any other than its own. */
-#ifndef BROOD_MODULE_VERSION
 #define BROOD_MODULE_VERSION 1
-#endif
-extern const int brood_module_version;
-__attribute__((weak, used)) const int brood_module_version = BROOD_MODULE_VERSION;
+__attribute__((weak, used)) int brood_module_version = BROOD_MODULE_VERSION;
 
 typedef struct brood_module brood_module; /* lasts as long as the process */
 typedef struct brood_job brood_job;       /* lasts until the job's function returns */
