@@ -96,8 +96,12 @@ class Bench(contextlib.ExitStack):
     def target(self, text, value, at_least=None, at_most=None):
         """Holds a figure against its one bound."""
         met = value >= at_least if at_most is None else value <= at_most
-        bound = f"at least {at_least:,g}" if at_most is None else f"at most {at_most:,g}"
+        bound = f"at least {round(at_least, 3):,g}" if at_most is None else f"at most {at_most:,g}"
         self.targets.append({"text": text, "value": value, "bound": bound, "met": met})
+
+    def linear(self, text, factor):
+        """Holds the growth of a cost, for ten times the input, to 10 and a margin for caches."""
+        self.target(f"{text}, for ten times the input", factor, at_most=15)
 
     def note(self, text):
         """A sentence to print under the tables, such as which peer is absent."""

@@ -53,14 +53,21 @@ def grid(rows):
     return "\n".join("| " + " | ".join(map(str.ljust, row, widths)) + " |" for row in rows)
 
 
+def spread(samples):
+    """Half the range of a few samples, or half the range of the middle half of many."""
+    if len(samples) >= 8:
+        samples = statistics.quantiles(samples)
+    return (max(samples) - min(samples)) / 2
+
+
 def cell(samples, first, better):
-    """The median, half the range around it, and how many times better `first` is."""
+    """The median, the spread, and how many times better `first` is."""
     if not samples:
         return ""
     median = statistics.median(samples)
     text = number(median)
     if len(samples) > 1 and median:
-        text += f" ±{(max(samples) - min(samples)) / 2 / abs(median):.0%}"
+        text += f" ±{spread(samples) / abs(median):.0%}"
     if better and first and samples is not first and median and statistics.median(first):
         ratio = statistics.median(first) / median
         text += f" ({number(ratio if better == 'higher' else 1 / ratio)}×)"

@@ -1,7 +1,13 @@
 # Benchmarks. No package named here starts a service.
-BENCH_PACKAGES := python3-redis redis-tools
+BENCH_PACKAGES := python3-redis python3-matplotlib redis-tools uwsgi-core uwsgi-plugin-lua5.1 \
+    python3-gunicorn
+# What the two peers that are only unpacked link to.
+BENCH_PACKAGES += libacl1 libapparmor1 libargon2-1 libpcre2-8-0 libsodium23 libssl3 libxml2 tzdata \
+    libboost-program-options1.74.0 libevent-2.1-7 libevent-pthreads-2.1-7 libhiredis0.14 \
+    libmariadb3 libmemcached11 libpq5 libsqlite3-0
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(BUILD)/brood $(BENCH)/load
+BENCH_PROGRAMS := $(BUILD)/brood $(addprefix $(BENCH)/,load rows bare_loop gearman_worker work.so \
+    unpacked/php8.2-fpm unpacked/gearman-job-server)
 BENCH_RUN = BROOD_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/scenario $(PYTHON) tests/bench/run.py
 
 # May add to BENCH_PACKAGES and BENCH_PROGRAMS.
@@ -9,9 +15,27 @@ BENCH_RUN = BROOD_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/scenario $(PYTHON) 
 
 .PHONY: bench bench-docs bench-php85
 
-$(BENCH)/load: $(call objects,$(wildcard tests/bench/load/*.c) ipc/buffer.c ipc/resp_write.c)
+$(BENCH)/load: $(call objects,$(wildcard tests/bench/load/*.c))
+$(BENCH)/rows: $(call objects,tests/bench/rows.c)
+$(BENCH)/bare_loop: $(call objects,tests/bench/peers/bare_loop.c)
+$(BENCH)/gearman_worker: $(call objects,tests/bench/peers/gearman_worker.c)
+$(addprefix $(BENCH)/,load rows bare_loop gearman_worker): \
+    $(call objects,ipc/buffer.c ipc/resp_write.c)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -o $@ $^ -lm
+
+$(BENCH)/work.so: tests/bench/jobs/work.c daemon/include/brood/module.h $(wildcard tests/bench/*.h)
+	@mkdir -p $(@D)
+	$(COMPILE) -shared -fPIC -o $@ $<
+
+# Installing these would start a service. OPcache must be of php-fpm's own version.
+$(BENCH)/unpacked/php8.2-fpm: WITH := php8.2-opcache
+$(BENCH)/unpacked/%:
+	@echo "Unpacking $* under $(@D)"
+	rm -rf $@.partial && mkdir -p $@.partial
+	cd $@.partial && apt-get -qq -o APT::Sandbox::User=$$(id -un) download $* $(WITH) && \
+	    for package in *.deb; do dpkg-deb -x $$package . || exit; done
+	mv $@.partial $@
 
 bench:
 	@.ci/need $(BUILD_PACKAGES) $(BENCH_PACKAGES)

@@ -9,9 +9,10 @@ import sys
 import time
 import traceback
 
+import plots
 import report
 from harness import ROOT
-from measure import QUICK, SOURCES, Bench
+from measure import OUTPUT, QUICK, SOURCES, Bench
 
 
 def discover():
@@ -43,6 +44,7 @@ def main(selection):
     if selection == ["--docs"]:
         for page in (ROOT / "docs").glob("*.md"):
             report.refresh(page, report.kept(benchmarks))
+        plots.draw(report.kept(benchmarks), ROOT / "docs")
         return
     for word in selection:
         if not report.select(benchmarks, [word]):
@@ -54,6 +56,7 @@ def main(selection):
     results = {name: run(name, benchmarks[name])
                for name in report.select(benchmarks, selection or benchmarks)}
     print(report.targets_text(filter(None, results.values())))
+    plots.draw(report.kept(benchmarks), OUTPUT)
     if failed := [name for name, result in results.items() if not result]:
         sys.exit(f"failed: {', '.join(failed)}")
 

@@ -4,6 +4,7 @@ import os
 import signal
 import socket
 import subprocess
+from pathlib import Path
 
 import harness
 from harness import Daemon, wait_for
@@ -24,6 +25,12 @@ def load_command(address, *words, **options):
 def load(address, *words, **options):
     """Runs the load client to its end, and returns its figures."""
     return json.loads(timed(load_command(address, *words, **options))[1])
+
+
+def start_load(bench, address, *words, **options):
+    """Starts the load client. Returns its process, and a function that waits for its figures."""
+    process = spawn(bench, load_command(address, *words, **options), stdout=subprocess.PIPE)
+    return process, lambda: json.loads(process.communicate()[0])
 
 
 def rate(address, *words, **options):
@@ -52,7 +59,7 @@ def spawn(bench, command, **options):
     def end():
         if process.poll() is None:
             os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+        process.wait()
 
     bench.callback(end)
     return process
@@ -66,3 +73,8 @@ def start_server(bench, address, command, **options):
     wait_for(lambda: process.poll() is not None or accepts(address), f"{command[0]} to listen")
     assert process.poll() is None, log.read_text()
     return process
+
+
+def memory_of(pid, field):
+    """A size in /proc/PID/status, in bytes."""
+    return 1024 * int(Path(f"/proc/{pid}/status").read_text().split(f"{field}:")[1].split()[0])

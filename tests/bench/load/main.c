@@ -3,6 +3,7 @@
  * Each connection sends a batch of requests, reads all their replies, and starts again. */
 #include "daemon/clock.h"
 #include "tests/bench/dial.h"
+#include "tests/bench/keys.h"
 #include "tests/bench/load/latency.h"
 #include "tests/bench/load/protocol.h"
 #include "tests/bench/random.h"
@@ -27,7 +28,7 @@ static const char usage[] =
     "  --expect TEXT     how every reply must end; {} is the last key of its request\n"
     "  --reconnect 1     a new connection for each batch";
 
-enum { KEY_DIGITS = 8, FIRST_KEY = 10000000, MAX_KEYS = 64 };
+enum { MAX_KEYS = 64 };
 enum { READ_SIZE = 16384, MAX_EVENTS = 256, PATIENCE_MS = 30000 };
 static const char key_mark[] = "########";
 

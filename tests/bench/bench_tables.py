@@ -1,0 +1,128 @@
+"""Tables: their commands, the command-line client, and loading."""
+import time
+
+from datasets import JSON_ROW, MILLION, NAME, pool, rows_file, table
+from harness import BROOD
+from measure import MIB, ROUNDS, SECONDS, Bench, Metric, benchmark, scaled, timed
+from peer import Redis
+from servers import load, memory_of, rate, start_brood
+
+MEMORY = Metric("Memory, MiB", "lower")
+
+
+def brood_loads(kind, count):
+    """A trial that runs from exec until ready, and counts the memory of all of the processes."""
+    def trial():
+        ini = table(count, kind) + pool(workers=2)
+        words = ["r:{}50" if kind == "ranges.csv" else "t:{}", "name"]
+        with Bench() as scope:
+            start = time.perf_counter()
+            daemon = start_brood(scope, ini)
+            seconds = time.perf_counter() - start
+            memory = daemon.status()["master"]["shared_bytes"] + sum(
+                memory_of(pid, "RssAnon") for pid in daemon.processes())
+            load(daemon.socket, "HGET", *words, keys=count, expect=NAME, jobs=1000)
+        return {SECONDS: seconds, MEMORY: memory / MIB}
+    return trial
+
+
+def redis_loads(kind, count):
+    def trial():
+        with Bench() as scope:
+            redis = Redis(scope)
+            seconds = redis.pipe(kind, count)
+            return {SECONDS: seconds, MEMORY: memory_of(redis.process.pid, "RssAnon") / MIB}
+    return trial
+
+
+@benchmark
+def commands(bench):
+    """Table commands
+
+    Random keys among a million rows of four columns, on 50 connections with a pipeline of 32.
+    Redis holds the rows as JSON strings for `GET` and `MGET`, as hashes for the rest, and in a
+    sorted set for ranges. Its `HGETALL`, which also stands in for `ROWS`, leaves the key out."""
+    daemon = start_brood(bench, table(MILLION) + table(MILLION, "ranges.csv") + pool(workers=2))
+    strings, hashes = (Redis(bench, kind, MILLION) for kind in ("strings", "hashes"))
+    hashes.pipe("ranges", MILLION)
+
+    def compare(case, redis, expect, ours, theirs=None):
+        options = {"keys": MILLION, "expect": expect, "connections": 50, "pipeline": 32}
+        bench.compare(case, {"brood": rate(daemon.socket, *ours.split(), **options),
+                             "Redis": rate(redis.address, *(theirs or ours).split(), **options)})
+
+    compare("`GET`", strings, JSON_ROW, "GET t:{}")
+    compare("`GET` of a missing key", strings, "$-1", "GET t:x{}")
+    compare("`MGET` of 10", strings, JSON_ROW, "MGET" + " t:{}" * 10)
+    compare("`EXISTS`", strings, ":1", "EXISTS t:{}")
+    compare("`HGET`", hashes, NAME, "HGET t:{} name")
+    compare("`HMGET` of 2", hashes, NAME, "HMGET t:{} city name")
+    compare("`HGETALL`", hashes, NAME, "HGETALL t:{}")
+    compare("`ROWS`", hashes, "", "ROWS t:{}", "HGETALL t:{}")
+    compare("`HGET` in ranges", hashes, NAME, "HGET r:{}50 name",
+            "ZRANGEBYSCORE r {}50 +inf LIMIT 0 1")
+
+
+@benchmark
+def lines(bench):
+    """From the shell
+
+    `brood call --lines` looks up a million keys, beside `redis-cli` reading the same commands,
+    which is timed once. One lookup is a whole run of `brood call` or `redis-cli`."""
+    daemon = start_brood(bench, table(MILLION) + pool(workers=2))
+    redis = Redis(bench, "hashes", MILLION)
+    keys = rows_file("keys", MILLION).read_text().split()
+    folder, duration = bench.folder(), Metric("Milliseconds", "lower")
+
+    def run(command, keys, line="{}"):
+        source, answers = (folder / f"{len(keys)}.{len(line)}.{end}" for end in ("in", "out"))
+        source.write_text("".join(line.format(key) + "\n" for key in keys))
+
+        def trial():
+            with open(source) as given, open(answers, "w") as output:
+                seconds, _ = timed(command, stdin=given, stdout=output)
+            assert answers.read_text().split() == list(map(NAME.format, keys))
+            return {duration: 1000 * seconds}
+        return trial
+
+    call, cli = [BROOD, "call", "-s", daemon.socket], ["redis-cli", "-s", redis.address]
+    job, many = ["HGET", f"t:{keys[0]}", "name"], "A million keys"
+    bench.compare("One lookup", {"brood": run(call + job, keys[:1]),
+                                 "redis-cli": run(cli + job, keys[:1])}, rounds=7 * ROUNDS)
+    bench.compare(many, {"brood": run([*call, "--lines", "HGET", "t:{}", "name"], keys)})
+    bench.compare(many, {"redis-cli": run(cli, keys, "HGET t:{} name")}, rounds=1)
+    bench.target("`brood call --lines`, times faster than `redis-cli`",
+                 bench.ratio(duration, many, "redis-cli", "brood"), at_least=20)
+
+
+@benchmark
+def formats(bench):
+    """Loading each format
+
+    brood is timed from exec until it serves, in steps of 5 ms, and its memory is that of all of
+    its processes. Redis is already running, and `redis-cli --pipe` sends it the same rows as
+    commands that were encoded beforehand."""
+    for count in (scaled(10_000), scaled(500_000)):
+        for case, kind, theirs in (("CSV", "csv", "hashes"), ("quoted CSV", "quoted.csv", "hashes"),
+                                   ("TSV", "tsv", "hashes"), ("JSON Lines", "jsonl", "strings"),
+                                   ("ranges", "ranges.csv", "ranges")):
+            bench.compare(f"{count:,} rows, {case}", {"brood": brood_loads(kind, count),
+                                                      "Redis": redis_loads(theirs, count)})
+
+
+@benchmark
+def large(bench):
+    """Loading millions of rows
+
+    The same, for 140 MB of CSV and for ten times as much."""
+    usual, tenfold = "3 million rows", "30 million rows"
+    bench.compare(usual, {"brood": brood_loads("csv", 3 * MILLION),
+                          "Redis": redis_loads("hashes", 3 * MILLION)})
+    bench.compare(tenfold, {"brood": brood_loads("csv", 30 * MILLION)}, rounds=1)
+    bench.target(f"{usual}: times faster than Redis", bench.ratio(SECONDS, usual, "Redis", "brood"),
+                 at_least=4)
+    bench.target(f"{usual}: memory over Redis's", bench.ratio(MEMORY, usual, "brood", "Redis"),
+                 at_most=0.5)
+    for name, metric in {"time": SECONDS, "memory": MEMORY}.items():
+        bench.linear(f"Growth in {name}", bench.median(metric, tenfold, "brood")
+                     / bench.median(metric, usual, "brood"))
