@@ -1,5 +1,8 @@
 # Tests, linters and fuzzers. No package named here starts a service.
 TEST_PACKAGES := libcmocka-dev python3-pytest python3-redis redis-tools ieee-data unicode-data
+# Some builds of Node.js include npm, and conflict with Debian's.
+TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev php-cli php-redis nodejs \
+    $(if $(shell command -v npm),,npm)
 LINT_PACKAGES := clang-format clang-tidy flake8
 FUZZ_PACKAGES := clang libclang-rt-14-dev
 
