@@ -11,6 +11,7 @@
 struct trace {
     int priority;
     bool interrupted; /* the frames of the signal handler have been passed */
+    bool finished;
     size_t count;
     uintptr_t frames[STACK_MAX_FRAMES];
 };
@@ -61,9 +62,11 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *contex
     return trace->count < STACK_MAX_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static void unwind(void *trace)
+static void unwind(void *context)
 {
+    struct trace *trace = context;
     _Unwind_Backtrace(add_frame, trace);
+    trace->finished = true;
 }
 
 static void log_frames(void *context)
@@ -88,5 +91,8 @@ void stack_log(int priority)
 {
     struct trace trace = {.priority = priority};
     stack_inspect(unwind, &trace);
-    stack_inspect(log_frames, &trace);
+    if (trace.finished || trace.interrupted)
+        stack_inspect(log_frames, &trace);
+    if (!trace.finished)
+        log_print(priority, "  the stack leads to an address that holds no code");
 }
