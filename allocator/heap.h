@@ -22,7 +22,7 @@ void heap_use_huge_pages(bool wanted);
 
 /* Checks every free list, moves the heap into a sealed file mapped privately at the same
  * addresses, and goes on with a new key and fresh chunks. Call it once, with no other thread
- * running. Returns 0, or -1 with errno set. */
+ * running. Returns 0, or -1 with errno set: EBUSY if another thread that has allocated lives. */
 int heap_freeze(void);
 
 /* fork(), with the policy for the child and for its own children. It returns in constant time, so
@@ -33,7 +33,7 @@ pid_t heap_fork(enum heap_rekey policy);
 void heap_finish_rekey(void);
 
 /* Gives up this process's private copy of each frozen page in the range that again holds the
- * frozen bytes. No content changes. */
+ * frozen bytes. No content changes. No other thread may use the range meanwhile. */
 void heap_reshare(void *start, size_t size);
 
 /* Sends the line that names a corruption to `report` in place of standard error. The process
@@ -41,3 +41,7 @@ void heap_reshare(void *start, size_t size);
 void heap_on_corruption(void (*report)(const char *line));
 
 struct heap_stats heap_stats(void);
+
+/* A one-way identifier of this process's key: two processes have the same one exactly when they
+ * share a key. It is 0 when the heap is not in use. */
+__attribute__((visibility("default"))) uint64_t brood_heap_key_id(void);

@@ -1,0 +1,201 @@
+#include "allocator/block.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "allocator/generation.h"
+#include "allocator/inherit.h"
+#include "allocator/remote.h"
+#include "allocator/span.h"
+
+/* A block of this size gives up its pages as it is copied, so that it is never resident twice. */
+#define MOVED_IN_PIECES (16 * CHUNK)
+
+static void *or_no_memory(void *block)
+{
+    if (!block)
+        errno = ENOMEM;
+    return block;
+}
+
+static size_t units_of(size_t size)
+{
+    return size ? (size - 1) / UNIT + 1 : 1;
+}
+
+/* The class that serves a request. */
+static unsigned class_for(size_t alignment, size_t size)
+{
+    if (size > SMALL_MAX || alignment > UNIT)
+        return CLASS_LARGE;
+    return class_of(round_up(larger(size, 1), alignment));
+}
+
+static void *alloc_large(size_t alignment, size_t size, size_t *dirty)
+{
+    heap_enter();
+    heap_remote_collect(heap_self);
+    heap_lock();
+    heap_inherit_sweep(smaller(size, heap.block_area.capacity));
+    struct run *span = heap_span_take(units_of(size), alignment, dirty);
+    void *block = NULL;
+    if (span) {
+        heap_unit_retag(span->unit, heap.nobody | CLASS_LARGE);
+        block = slot_hand_out(unit_start(span->unit));
+    }
+    heap_unlock();
+    return or_no_memory(block);
+}
+
+void *heap_take_from_run(struct bin *bin)
+{
+    return run_take(bin);
+}
+
+void *heap_alloc_slowly(size_t size)
+{
+    if (size == 0)
+        return heap_alloc(1);
+    if (size > SMALL_MAX)
+        return alloc_large(UNIT, size, NULL);
+    heap_enter();
+    return or_no_memory(heap_thread_refill(class_of(size)));
+}
+
+void *heap_alloc_aligned(size_t alignment, size_t size)
+{
+    unsigned size_class = class_for(alignment, size);
+    return size_class == CLASS_LARGE ? alloc_large(alignment, size, NULL)
+                                     : heap_alloc(class_size(size_class));
+}
+
+void *heap_alloc_zeroed(size_t size)
+{
+    size_t dirty = size;
+    void *block = size > SMALL_MAX ? alloc_large(UNIT, size, &dirty) : heap_alloc(size);
+    return block ? memset(block, 0, smaller(dirty, size)) : NULL;
+}
+
+/* Aborts unless the block is allocated. The pending bit is read first because it falls last. */
+static inline unsigned class_of_block(const void *block, enum heap_use use)
+{
+    size_t end = atomic_load(&heap.end), offset = offset_of(block);
+    uint64_t bit = granule_bit(offset);
+    if (offset >= end || offset % GRANULE || atomic_load(pending_word(offset)) & bit ||
+        !(peek(live_word(offset)) & bit))
+        heap_die_of_pointer(use, block);
+    return class_at(offset / UNIT);
+}
+
+static size_t size_of_block(const void *block, unsigned size_class)
+{
+    return size_class == CLASS_LARGE ? run_at(offset_of(block) / UNIT)->units * UNIT
+                                     : class_size(size_class);
+}
+
+size_t heap_block_size(const void *block)
+{
+    return size_of_block(block, class_of_block(block, USE_SIZE));
+}
+
+void heap_check_allocated(const void *block, enum heap_use use)
+{
+    class_of_block(block, use);
+}
+
+void heap_check_size(const void *block, size_t alignment, size_t size)
+{
+    unsigned size_class = class_of_block(block, USE_FREE);
+    if (size_class != class_for(alignment, size) ||
+        (size_class == CLASS_LARGE && size_of_block(block, size_class) / UNIT != units_of(size)))
+        heap_die("wrong size in a sized free of", block);
+}
+
+void heap_put_in_run(void *block, struct bin *bin)
+{
+    size_t offset = offset_of(block);
+    _Atomic uint64_t *word = live_word(offset);
+    struct run *run = run_holding(offset / UNIT);
+    /* A thread may come by full runs of a class that it has never used. */
+    if (unlikely(!bin->size))
+        heap_thread_bin(heap_self, class_at(run->unit));
+    run_put(run, &bin->key, block);
+    poke(word, peek(word) ^ granule_bit(offset));
+    if (unlikely(run->room == 1 || run->room == run->capacity))
+        heap_thread_settle(bin, run, run->room == 1);
+}
+
+static void free_large(void *block)
+{
+    size_t offset = offset_of(block), unit = offset / UNIT;
+    heap_lock();
+    /* Again under the lock, in case two threads free it at once. */
+    if (class_of_block(block, USE_FREE) != CLASS_LARGE)
+        heap_die_of_pointer(USE_FREE, block);
+    poke(live_word(offset), 0);
+    heap_unit_retag(unit, heap.nobody | CLASS_NONE);
+    heap_span_release(unit, run_at(unit)->units);
+    heap_unlock();
+}
+
+void heap_free_slowly(void *block)
+{
+    if (!block)
+        return;
+    heap_enter();
+    if (class_of_block(block, USE_FREE) == CLASS_LARGE) {
+        free_large(block);
+        return;
+    }
+    struct thread_heap *self = heap_self;
+    bool is_own = owner_in(peek(tag_at(offset_of(block) / UNIT))) == self->tag;
+    heap_remote_free(block);
+    if (is_own)
+        heap_remote_collect(self);
+}
+
+static bool resize_in_place(void *block, size_t size)
+{
+    heap_enter();
+    heap_lock();
+    bool done = heap_span_resize(run_at(offset_of(block) / UNIT), units_of(size));
+    heap_unlock();
+    return done;
+}
+
+static void move_bytes(char *to, char *from, size_t size)
+{
+    if (size < MOVED_IN_PIECES) {
+        memcpy(to, from, size);
+        return;
+    }
+    for (size_t done = 0, step; done < size; done += step) {
+        step = smaller(CHUNK - offset_of(from + done) % CHUNK, size - done);
+        memcpy(to + done, from + done, step);
+        heap_os_discard(from + done, step);
+    }
+}
+
+void *heap_resize(void *block, size_t size)
+{
+    unsigned size_class = class_of_block(block, USE_REALLOC);
+    if (size_class == class_for(GRANULE, size) &&
+        (size_class != CLASS_LARGE || resize_in_place(block, size)))
+        return block;
+    void *moved = heap_alloc(size);
+    if (moved) {
+        move_bytes(moved, block, smaller(size, size_of_block(block, size_class)));
+        heap_free(block);
+    }
+    return moved;
+}
+
+bool heap_trim(void)
+{
+    heap_enter();
+    heap_thread_trim();
+    heap_lock();
+    bool any = heap_span_purge_all();
+    heap_unlock();
+    return any;
+}

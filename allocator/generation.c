@@ -1,0 +1,253 @@
+#include "allocator/generation.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "allocator/fault.h"
+#include "allocator/inherit.h"
+#include "allocator/span.h"
+#include "allocator/thread.h"
+
+#define THREAD_AREA_STEP ((size_t)64 << 10)
+
+alignas(4096) struct heap heap;
+
+/* The fork that this thread is in the middle of. */
+static THREAD_LOCAL struct {
+    bool holds_lock; /* other fork handlers may allocate meanwhile */
+    bool keeps_all;
+    bool is_heap_fork;
+    enum heap_rekey policy; /* of heap_fork */
+} forking;
+
+void heap_lock(void)
+{
+    if (!forking.holds_lock)
+        heap_os_lock(&heap.now->lock);
+}
+
+void heap_unlock(void)
+{
+    if (!forking.holds_lock)
+        heap_os_unlock(&heap.now->lock);
+}
+
+static void wipe_on_fork(bool wanted)
+{
+    struct area *area = &heap.thread_area;
+    if (!heap_os_advise(area->start, area->mapped, wanted ? MADV_WIPEONFORK : MADV_KEEPONFORK))
+        heap_die("the kernel refuses MADV_WIPEONFORK, which came with Linux 4.14", NULL);
+}
+
+bool heap_generation_reserve(size_t threads)
+{
+    size_t size = sizeof(struct generation) + threads * sizeof(struct thread_heap);
+    if (size <= heap.thread_area.mapped)
+        return true;
+    if (!heap_area_grow(&heap.thread_area, size, THREAD_AREA_STEP, false))
+        return false;
+    wipe_on_fork(!forking.keeps_all);
+    return true;
+}
+
+/* Takes constant time. The generation's area is all zeros. */
+static void begin_generation(enum heap_rekey policy)
+{
+    heap.nobody += UINT64_C(1) << TAG_GENERATION_SHIFT;
+    heap.inherited_units = heap.frontier;
+    heap_span_start_small();
+    if (policy != HEAP_REKEY_OPT_OUT)
+        heap_key_renew();
+    if (policy == HEAP_REKEY_LAZY)
+        heap_key_forget();
+}
+
+static void finish_rekey(bool alone)
+{
+    if (!heap.rekey_unfinished)
+        return;
+    uint64_t start = heap_os_nanoseconds();
+    heap_inherit_all(alone);
+    heap_key_forget();
+    heap.rekey_unfinished = false;
+    heap.stats.rekey_ns += heap_os_nanoseconds() - start;
+}
+
+static enum heap_rekey policy_of_child(void)
+{
+    return forking.is_heap_fork ? forking.policy : heap.policy;
+}
+
+static void begin_child(void)
+{
+    uint64_t start = heap_os_nanoseconds();
+    heap.policy = policy_of_child();
+    heap.rekey_unfinished = heap.policy == HEAP_REKEY_EAGER;
+    heap.now->spares_frozen = false;
+    if (!forking.keeps_all)
+        begin_generation(heap.policy);
+    heap.stats.rekey_ns = heap_os_nanoseconds() - start;
+}
+
+static void before_fork(void)
+{
+    heap_enter();
+    heap_lock();
+    forking.holds_lock = true;
+    /* Another thread's lists may be half changed, so with one of those even opt-out starts anew. */
+    forking.keeps_all = policy_of_child() == HEAP_REKEY_OPT_OUT &&
+                        heap.now->threads_attached == (heap_self->tag != 0);
+    if (forking.keeps_all)
+        wipe_on_fork(false);
+}
+
+static void after_fork(void)
+{
+    if (forking.keeps_all)
+        wipe_on_fork(true);
+    forking.holds_lock = forking.keeps_all = false;
+    heap_unlock();
+}
+
+static void wipe_generation(void)
+{
+    heap_os_purge(heap.thread_area.start, heap.thread_area.mapped);
+}
+
+static void after_fork_in_child(void)
+{
+    /* An earlier handler that allocated has re-keyed already. */
+    if (!forking.holds_lock)
+        return;
+    if (!forking.keeps_all) {
+        /* An emulator may accept the advice and ignore it. */
+        if (atomic_exchange(&heap.now->ready, false))
+            wipe_generation();
+        heap_thread_disown();
+    }
+    begin_child();
+    atomic_store(&heap.now->ready, true);
+    if (heap.rekey_unfinished && !forking.is_heap_fork) {
+        sigset_t all, before;
+        sigfillset(&all);
+        pthread_sigmask(SIG_SETMASK, &all, &before);
+        finish_rekey(true);
+        pthread_sigmask(SIG_SETMASK, &before, NULL);
+    }
+    after_fork();
+}
+
+static void notice_fork(struct generation *now)
+{
+    forking.holds_lock = false;
+    heap_lock();
+    if (!atomic_load(&now->ready)) {
+        begin_child();
+        /* The thread that forked still points to its wiped heap, and may not be this one. */
+        now->threads_made = (heap.thread_area.mapped - sizeof *now) / sizeof now->threads[0];
+        finish_rekey(false);
+        atomic_store(&now->ready, true);
+    }
+    heap_unlock();
+}
+
+/* The kernel puts programs at two thirds of the address space and maps downwards from its top, or
+ * else near one third. The areas lie at random between three and five eighths. */
+static void place_areas(void)
+{
+    uintptr_t top = (uintptr_t)1 << (64 - __builtin_clzl((uintptr_t)__builtin_frame_address(0)));
+#ifdef __SANITIZE_THREAD__
+    top = (uintptr_t)1 << 39; /* all that ThreadSanitizer leaves to the program down there */
+#endif
+    size_t capacity = smaller(top / 8, (size_t)1 << 40);
+    struct {
+        struct area *area;
+        size_t capacity, gap_max;
+    } plan[] = {
+        {&heap.thread_area, capacity / 256, top / 16},
+        {&heap.chunk_area, capacity / 32, capacity / 64},
+        {&heap.block_area, capacity, capacity / 64},
+    };
+    uint64_t random[3];
+    heap_os_random(random, sizeof random);
+    uintptr_t next = top / 8 * 3;
+    for (int i = 0; i < 3; i++) {
+        next += round_up(1 + random[i] % plan[i].gap_max, HUGE_PAGE);
+        *plan[i].area = (struct area){.start = (char *)next, .capacity = plan[i].capacity};
+        next += plan[i].capacity;
+    }
+    heap.base = heap.block_area.start;
+    heap.chunks = (struct chunk *)heap.chunk_area.start;
+}
+
+static void set_up(void)
+{
+    place_areas();
+    if (!heap_generation_reserve(1))
+        heap_die("cannot map the heap's first pages at", heap.thread_area.start);
+    heap_thread_setup();
+    begin_generation(HEAP_REKEY_LAZY);
+    struct generation *now = (struct generation *)heap.thread_area.start;
+    atomic_store(&now->ready, true);
+    atomic_store(&heap.now, now);
+    /* The first handlers to be registered are the last before a fork and the first after it. */
+    if (pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0)
+        heap_die("cannot register the fork handlers", NULL);
+}
+
+void heap_generation_start(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    struct generation *now = atomic_load(&heap.now);
+    if (now)
+        notice_fork(now);
+    else
+        pthread_once(&once, set_up);
+}
+
+void heap_generation_renew(void)
+{
+    heap_thread_disown();
+    wipe_generation();
+    /* As for eager, the old key is kept: children check the frozen links with it. */
+    begin_generation(HEAP_REKEY_EAGER);
+    atomic_store(&heap.now->ready, true);
+}
+
+pid_t heap_fork(enum heap_rekey policy)
+{
+    forking.is_heap_fork = true;
+    forking.policy = policy;
+    pid_t pid = fork();
+    forking.is_heap_fork = false;
+    return pid;
+}
+
+void heap_finish_rekey(void)
+{
+    if (!heap.rekey_unfinished)
+        return;
+    heap_lock();
+    finish_rekey(heap.now->threads_attached == (heap_self->tag != 0));
+    heap_unlock();
+}
+
+void heap_use_huge_pages(bool wanted)
+{
+    heap.shuns_huge_pages = !wanted;
+}
+
+struct heap_stats heap_stats(void)
+{
+    return heap.stats;
+}
+
+uint64_t brood_heap_key_id(void)
+{
+    if (!atomic_load(&heap.now))
+        return 0;
+    heap_enter();
+    return heap_key_id();
+}

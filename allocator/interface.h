@@ -1,0 +1,15 @@
+/* The parts of the malloc interface that libc's headers may not declare. */
+#pragma once
+
+#include <stddef.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+
+EXPORTED void free_sized(void *block, size_t size);
+EXPORTED void free_aligned_sized(void *block, size_t alignment, size_t size);
+#ifdef __GLIBC__
+#include <malloc.h>
+#else
+void *pvalloc(size_t size);
+int malloc_trim(size_t pad);
+#endif

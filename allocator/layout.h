@@ -1,0 +1,236 @@
+/* The heap's data, and the arithmetic that leads from an address to it.
+ *
+ * There are three areas, with unmapped gaps around them: the blocks, one `struct chunk` for each
+ * 2 MiB of blocks, and the `struct generation`. Blocks lie in spans of 16 KiB units. A span is
+ * free, one large block, or a run of slots of one size class. */
+#pragma once
+
+#include <stdalign.h>
+
+#include "allocator/heap.h"
+#include "allocator/key.h"
+#include "allocator/os.h"
+#include "allocator/size_class.h"
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define INTERNAL __attribute__((visibility("hidden")))
+#define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
+
+#define UNIT ((size_t)16 << 10)
+#define CHUNK HUGE_PAGE
+#define CHUNK_UNITS (CHUNK / UNIT)
+#define WORD_BYTES (64 * GRANULE) /* what one word of a bitmap covers */
+#define CHUNK_WORDS (CHUNK / WORD_BYTES)
+
+/* A unit's tag is generation << 32 | thread << 8 | TAG_QUEUED | class. One comparison tells a
+ * thread that it owns the run, that no fork has happened and that no free is pending there.
+ * Thread 0 is nobody. A large block tags its first unit alone. */
+#define TAG_CLASS UINT64_C(0x7f)
+#define TAG_QUEUED UINT64_C(0x80) /* the unit is in an inbox */
+enum { TAG_THREAD_SHIFT = 8, TAG_GENERATION_SHIFT = 32 };
+
+/* Describes the span that starts at its unit. In a run that has an owner:
+ *   room = slots on the free list + capacity - carved
+ *   room > 0 exactly when the run is on its owner's list
+ *   a slot below `carved` is live, or holds a valid link under the key of `epoch`
+ * The last holds at every instant and in every run, so a child can check the runs of a thread that
+ * fork cut off in mid-call. */
+struct run {
+    struct run *next, *previous;
+    uint32_t
+        unit; /* the span's first; also set in each unit of a run and the last of a free span */
+    uint32_t units;
+    union {
+        uint32_t epoch;
+        uint32_t dirty_units; /* of a free span */
+    };
+    uint32_t inbox_next; /* belongs to the unit, whatever span it is in */
+    uint32_t reciprocal; /* 2^32 / slot size, rounded up */
+    uint16_t head;       /* one more than the index of the first slot on the free list, or 0 */
+    uint16_t carved;     /* slots from here on have never been handed out */
+    uint16_t room;
+    uint16_t capacity;
+    bool is_free; /* in the first and last unit of a free span */
+};
+
+/* The bitmaps have a bit for each granule, so only the start of a block can be marked. A block is
+ * allocated exactly when it is live and not pending. Only a run's owner writes `live`. */
+struct chunk {
+    uint64_t dirty[CHUNK_UNITS / 64]; /* free units that may not be zeros */
+    bool thawed;                      /* was frozen, and is anonymous memory again */
+    alignas(64) _Atomic uint64_t tags[CHUNK_UNITS];
+    struct run runs[CHUNK_UNITS];
+    _Atomic uint64_t live[CHUNK_WORDS];
+    _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
+};
+
+/* One thread's share of one size class. All zeros until the thread first uses the class. */
+struct bin {
+    struct link_key key;
+    struct run *runs; /* a ring of those that have room */
+    uint32_t size;
+    uint16_t cached;
+    uint16_t cache_limit;
+};
+
+enum { CACHE_SLOTS = 32 };
+
+struct thread_heap {
+    uint64_t tag; /* 0 in a child that has not re-keyed yet */
+    struct thread_heap *next_idle;
+    alignas(64) _Atomic uint32_t inbox; /* one more than a unit with pending frees, or 0 */
+    _Atomic bool attached;
+    alignas(64) struct bin bins[CLASS_COUNT];
+    /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
+    void *cache[CLASS_COUNT][CACHE_SLOTS];
+};
+
+/* What a child must not inherit. The kernel gives it zeros here however it was forked, which sends
+ * its first call down the slow path. A generation lasts until the next fork or freeze. */
+struct generation {
+    _Atomic uint32_t lock; /* guards this, `heap`, every tag, and the runs that nobody owns */
+    _Atomic bool ready;
+    bool spares_frozen; /* this process froze the heap, and keeps its forks cheap */
+    uint32_t threads_made;
+    uint32_t threads_attached;
+    struct thread_heap *idle;
+    size_t units_taken;
+    size_t sweep_cursor;
+    struct run *orphans[CLASS_COUNT]; /* rings of runs that have room and no owner */
+    struct thread_heap threads[];
+};
+
+struct process_key {
+    uint64_t secret[2];
+    uint32_t epoch;
+};
+
+enum { KEYS_KEPT = 3, SPAN_BINS = 128 };
+
+struct span_bins {
+    unsigned __int128 occupied;
+    struct run *rings[SPAN_BINS];
+};
+
+/* What a child inherits, in one page so that it copies no more. */
+struct heap {
+    char *base;
+    struct chunk *chunks;
+    _Atomic size_t end; /* offsets below this have a chunk; it never falls */
+    struct generation *_Atomic now;
+    uint64_t nobody; /* this generation's lowest tag: any below it is inherited */
+    size_t frozen_units;
+    size_t inherited_units;
+
+    alignas(64) struct area block_area, chunk_area, thread_area;
+    struct process_key keys[KEYS_KEPT]; /* the newest first */
+    enum heap_rekey policy;
+    bool rekey_unfinished;
+    bool shuns_huge_pages;
+    struct heap_stats stats;
+
+    size_t frontier;    /* units from here on are in no span, and read as zeros */
+    size_t fresh_until; /* free spans are passed over while the frontier is below this */
+    size_t used_units, peak_units, dirty_units;
+    size_t largest_freed;
+    struct span_bins clean, dirty;
+};
+
+extern INTERNAL struct heap heap;
+
+static inline size_t offset_of(const void *pointer)
+{
+    return (uintptr_t)pointer - (uintptr_t)heap.base;
+}
+
+static inline char *unit_start(size_t unit)
+{
+    return heap.base + unit * UNIT;
+}
+
+static inline struct chunk *chunk_at(size_t unit)
+{
+    return &heap.chunks[unit / CHUNK_UNITS];
+}
+
+static inline _Atomic uint64_t *tag_at(size_t unit)
+{
+    return &chunk_at(unit)->tags[unit % CHUNK_UNITS];
+}
+
+static inline struct run *run_at(size_t unit)
+{
+    return &chunk_at(unit)->runs[unit % CHUNK_UNITS];
+}
+
+static inline struct run *run_holding(size_t unit)
+{
+    struct run *run = run_at(unit);
+    return likely(run->unit == unit) ? run : run_at(run->unit);
+}
+
+static inline _Atomic uint64_t *live_word(size_t offset)
+{
+    return &heap.chunks[offset / CHUNK].live[offset / WORD_BYTES % CHUNK_WORDS];
+}
+
+static inline _Atomic uint64_t *pending_word(size_t offset)
+{
+    return &heap.chunks[offset / CHUNK].pending[offset / WORD_BYTES % CHUNK_WORDS];
+}
+
+static inline uint64_t granule_bit(size_t offset)
+{
+    return UINT64_C(1) << offset / GRANULE % 64;
+}
+
+static inline uint64_t peek(const _Atomic uint64_t *word)
+{
+    return atomic_load_explicit(word, memory_order_relaxed);
+}
+
+/* The fences keep the store in program order, which is the order that a fork sees. */
+static inline void poke(_Atomic uint64_t *word, uint64_t value)
+{
+    atomic_signal_fence(memory_order_seq_cst);
+    atomic_store_explicit(word, value, memory_order_relaxed);
+    atomic_signal_fence(memory_order_seq_cst);
+}
+
+static inline unsigned class_at(size_t unit)
+{
+    return peek(tag_at(unit)) & TAG_CLASS;
+}
+
+static inline bool is_inherited(uint64_t tag)
+{
+    return tag < heap.nobody;
+}
+
+static inline uint64_t owner_in(uint64_t tag)
+{
+    return tag & ~(TAG_CLASS | TAG_QUEUED);
+}
+
+/* Appends to a ring. */
+static inline void ring_add(struct run **ring, struct run *run)
+{
+    struct run *first = *ring;
+    if (!first) {
+        *ring = run->next = run->previous = run;
+        return;
+    }
+    run->next = first;
+    run->previous = first->previous;
+    first->previous->next = run;
+    first->previous = run;
+}
+
+static inline void ring_remove(struct run **ring, struct run *run)
+{
+    run->previous->next = run->next;
+    run->next->previous = run->previous;
+    if (*ring == run)
+        *ring = run->next == run ? NULL : run->next;
+}

@@ -1,0 +1,57 @@
+/* All that the heap asks of the kernel, apart from the file that freezing makes. Running out of
+ * memory is returned; any other failure aborts. Nothing here allocates or changes errno. */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define HUGE_PAGE ((size_t)2 << 20)
+
+/* A range that is mapped from its start as it is needed. The rest is not reserved, so it counts
+ * against no limit: it lies where the kernel places nothing of its own accord. */
+struct area {
+    char *start;
+    size_t mapped;
+    size_t capacity;
+    size_t huge_from; /* bytes past this offset ask for huge pages when they are mapped */
+};
+
+static inline size_t round_up(size_t size, size_t power_of_two)
+{
+    return (size + power_of_two - 1) & ~(power_of_two - 1);
+}
+
+static inline size_t smaller(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t larger(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+/* Maps the area up to at least `size`, in multiples of `step`. New memory reads as zeros. */
+bool heap_area_grow(struct area *area, size_t size, size_t step, bool huge);
+void heap_area_shrink(struct area *area, size_t size);
+
+/* Anonymous memory that starts on a huge page boundary, or NULL. */
+char *heap_os_map_aligned(size_t size);
+void heap_os_unmap(void *start, size_t size);
+bool heap_os_advise(void *start, size_t size, int advice);
+/* Returns anonymous memory to the system. It reads as zeros afterwards. */
+void heap_os_purge(char *start, size_t size);
+/* Drops the private copies of the whole pages in the range. */
+void heap_os_discard(char *start, size_t size);
+size_t heap_os_page_size(void);
+
+void heap_os_random(void *bytes, size_t size);
+uint64_t heap_os_nanoseconds(void);
+/* getenv that works before libc's constructors, and gives nothing to a set-user-ID program. */
+const char *heap_os_setting(const char *name);
+
+/* A lock whose zero value is open. */
+void heap_os_lock(_Atomic uint32_t *lock);
+void heap_os_unlock(_Atomic uint32_t *lock);

@@ -1,0 +1,172 @@
+#include "allocator/run.h"
+
+#include "allocator/span.h"
+
+/* The fewest units whose tail wastes no more than a thirty-second. */
+static size_t units_for(size_t size)
+{
+    size_t units = round_up(size, UNIT) / UNIT;
+    while (units * UNIT % size > units * UNIT / 32)
+        units++;
+    return units;
+}
+
+void heap_unit_retag(size_t unit, uint64_t tag)
+{
+    /* A unit stays in its inbox whatever becomes of it, but a child has no inherited inbox. */
+    _Atomic uint64_t *word = tag_at(unit);
+    uint64_t old = peek(word);
+    while (!atomic_compare_exchange_weak(word, &old,
+                                         is_inherited(old) ? tag : tag | (old & TAG_QUEUED))) {
+    }
+}
+
+static void retag(const struct run *run, uint64_t tag)
+{
+    for (size_t unit = run->unit; unit < run->unit + run->units; unit++)
+        heap_unit_retag(unit, tag);
+}
+
+struct run *heap_run_create(unsigned size_class, uint64_t owner)
+{
+    size_t size = class_size(size_class);
+    struct run *run = heap_span_take(units_for(size), UNIT, NULL);
+    if (!run)
+        return NULL;
+    for (size_t unit = run->unit + 1; unit < run->unit + run->units; unit++)
+        run_at(unit)->unit = run->unit;
+    run->epoch = heap_key_epoch();
+    run->reciprocal = UINT32_MAX / (uint32_t)size + 1;
+    run->head = run->carved = 0;
+    run->room = run->capacity = (uint16_t)(run->units * UNIT / size);
+    retag(run, owner | size_class);
+    /* As with a descriptor, a store must be the first touch of a new page of the bitmap. */
+    poke(live_word(run->unit * UNIT), 0);
+    return run;
+}
+
+void heap_run_release(struct run *run)
+{
+    retag(run, heap.nobody | CLASS_NONE);
+    heap_span_release(run->unit, run->units);
+}
+
+static char *lowest_slot(size_t offset, uint64_t bits)
+{
+    return heap.base + offset + (size_t)__builtin_ctzl(bits) * GRANULE;
+}
+
+/* The live bit falls before the pending one, so the block never looks allocated in between. */
+static void settle_word(size_t offset, uint64_t freed)
+{
+    poke(live_word(offset), peek(live_word(offset)) & ~freed);
+    atomic_fetch_and(pending_word(offset), ~freed);
+}
+
+void heap_run_gather(struct run *run, const struct link_key *key, size_t unit)
+{
+    for (size_t offset = unit * UNIT; offset < (unit + 1) * UNIT; offset += WORD_BYTES) {
+        uint64_t freed = atomic_load(pending_word(offset));
+        if (!freed)
+            continue;
+        uint64_t twice = freed & ~peek(live_word(offset));
+        if (twice)
+            heap_die_of_pointer(USE_FREE, lowest_slot(offset, twice));
+        for (uint64_t bits = freed; bits; bits &= bits - 1)
+            run_put(run, key, lowest_slot(offset, bits));
+        settle_word(offset, freed);
+    }
+}
+
+size_t heap_run_count_allocated(const struct run *run)
+{
+    size_t count = 0, end = (run->unit + run->units) * UNIT;
+    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
+        count += (size_t)__builtin_popcountl(peek(live_word(offset)) & ~peek(pending_word(offset)));
+    return count;
+}
+
+void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t owner)
+{
+    retag(run, owner | class_at(run->unit));
+    for (size_t unit = run->unit; unit < run->unit + run->units; unit++)
+        heap_run_gather(run, key, unit);
+}
+
+void heap_run_abandon(struct run *run)
+{
+    if (run->room == run->capacity)
+        heap_run_release(run);
+    else if (run->room)
+        ring_add(&heap.now->orphans[class_at(run->unit)], run);
+}
+
+/* Walks the words of a run's bitmap, knowing which bits of each are carved slots. */
+struct slot_walk {
+    size_t offset; /* of the word */
+    uint64_t slots;
+    size_t next, end; /* the offsets of the first slot in a later word, and of the first uncarved */
+    size_t size;
+    uint64_t pattern; /* the slots of a word that starts with one */
+};
+
+static struct slot_walk walk_slots(const struct run *run)
+{
+    struct slot_walk walk = {.next = run->unit * UNIT, .size = class_size(class_at(run->unit))};
+    walk.end = walk.next + run->carved * walk.size;
+    for (size_t offset = 0; offset < WORD_BYTES; offset += walk.size)
+        walk.pattern |= granule_bit(offset);
+    return walk;
+}
+
+static inline bool next_word(struct slot_walk *walk)
+{
+    if (walk->next >= walk->end)
+        return false;
+    walk->offset = walk->next - walk->next % WORD_BYTES;
+    walk->slots = walk->pattern << walk->next / GRANULE % 64;
+    walk->next = walk->offset + (63 - (size_t)__builtin_clzl(walk->slots)) * GRANULE + walk->size;
+    if (walk->end < walk->offset + WORD_BYTES)
+        walk->slots &= granule_bit(walk->end) - 1;
+    return true;
+}
+
+void heap_run_check(const struct run *run)
+{
+    struct link_key key;
+    if (!heap_key_recall(run->epoch, class_at(run->unit), &key))
+        return;
+    for (struct slot_walk walk = walk_slots(run); next_word(&walk);) {
+        for (uint64_t bits = walk.slots & ~peek(live_word(walk.offset)); bits; bits &= bits - 1) {
+            const char *slot = lowest_slot(walk.offset, bits);
+            if (link_decode(&key, slot, *(const link_word *)slot) > run->carved)
+                heap_die_of_link(&key, slot);
+        }
+    }
+}
+
+void heap_run_convert(struct run *run)
+{
+    unsigned size_class = class_at(run->unit);
+    /* Fork may have cut a thread off between marking a new slot and counting it. */
+    size_t uncarved = run->unit * UNIT + run->carved * class_size(size_class);
+    if (run->carved < run->capacity && peek(live_word(uncarved)) & granule_bit(uncarved))
+        run->carved++;
+    heap_run_check(run);
+
+    retag(run, heap.nobody | size_class);
+    bool is_empty = heap_run_count_allocated(run) == 0;
+    struct link_key key = heap_key_for(size_class);
+    run->epoch = heap_key_epoch();
+    run->head = 0;
+    run->room = is_empty ? run->capacity : run->capacity - run->carved;
+    for (struct slot_walk walk = walk_slots(run); next_word(&walk);) {
+        uint64_t freed = atomic_load(pending_word(walk.offset));
+        if (freed)
+            settle_word(walk.offset, freed);
+        uint64_t bits = is_empty ? 0 : walk.slots & ~peek(live_word(walk.offset));
+        for (; bits; bits &= bits - 1)
+            run_put(run, &key, lowest_slot(walk.offset, bits));
+    }
+    heap_run_abandon(run);
+}

@@ -1,0 +1,71 @@
+/* Runs: their free lists, their owners, and their conversion to a new key. */
+#pragma once
+
+#include "allocator/fault.h"
+#include "allocator/layout.h"
+
+/* Marks a free slot allocated and clears its link. Whatever a link says, no slot goes out twice. */
+static inline void *slot_hand_out(void *slot)
+{
+    size_t offset = offset_of(slot);
+    _Atomic uint64_t *word = live_word(offset);
+    uint64_t live = peek(word);
+    if (unlikely(live >> offset / GRANULE % 64 & 1))
+        heap_die("forged link to the allocated block", slot);
+    poke(word, live | granule_bit(offset));
+    return slot;
+}
+
+/* Takes a slot from the bin's first run. */
+static inline void *run_take(struct bin *bin)
+{
+    struct run *run = bin->runs;
+    char *slot = unit_start(run->unit);
+    if (run->head) {
+        slot += (size_t)(run->head - 1) * bin->size;
+        uint64_t next = link_decode(&bin->key, slot, *(link_word *)slot);
+        if (unlikely(next > run->carved))
+            heap_die_of_link(&bin->key, slot);
+        run->head = (uint16_t)next;
+        *(link_word *)slot_hand_out(slot) = 0;
+    } else {
+        if (unlikely(run->carved == run->capacity))
+            heap_die("forged link cut short the free list of the run at", slot);
+        slot = slot_hand_out(slot + (size_t)run->carved * bin->size);
+        run->carved++;
+    }
+    if (unlikely(--run->room == 0))
+        ring_remove(&bin->runs, run);
+    return slot;
+}
+
+/* Puts a slot on the run's free list. The caller sees to its live bit and to the run's ring. */
+static inline void run_put(struct run *run, const struct link_key *key, void *slot)
+{
+    uint64_t index = (offset_of(slot) - run->unit * UNIT) * run->reciprocal >> 32;
+    *(link_word *)slot = link_encode(key, slot, run->head);
+    run->head = (uint16_t)(index + 1);
+    run->room++;
+}
+
+/* Moves the pending frees of one of the run's units to its free list. For the run's owner. */
+void heap_run_gather(struct run *run, const struct link_key *key, size_t unit);
+/* The slots that are allocated, by the bitmaps alone. */
+size_t heap_run_count_allocated(const struct run *run);
+
+/* The rest need the heap's lock. */
+
+/* A new run with no link in it, on no ring, or NULL. */
+struct run *heap_run_create(unsigned size_class, uint64_t owner);
+void heap_run_release(struct run *run);
+void heap_unit_retag(size_t unit, uint64_t tag);
+/* Gives a run that is on no ring to `owner`, with the frees that are pending in it. */
+void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t owner);
+/* Leaves a run that nobody owns among the orphans, or releases it if it is empty. */
+void heap_run_abandon(struct run *run);
+
+/* Aborts unless each free slot holds a valid link. Reads nothing if the run's key is erased. */
+void heap_run_check(const struct run *run);
+/* Checks an inherited run, rebuilds its list from the bitmap under this process's key, and
+ * abandons it. No link is followed. */
+void heap_run_convert(struct run *run);

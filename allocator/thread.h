@@ -1,0 +1,19 @@
+/* Each thread's bins: where they get their runs, and what becomes of those when it ends. */
+#pragma once
+
+#include "allocator/layout.h"
+
+/* Never null: a thread with no heap has one of zeros, on which every fast path fails. */
+extern INTERNAL THREAD_LOCAL struct thread_heap *heap_self;
+
+void heap_thread_setup(void);
+/* Forgets this thread's heap without touching it. */
+void heap_thread_disown(void);
+/* A slot for a thread whose bin has none at hand, or NULL. */
+void *heap_thread_refill(unsigned size_class);
+/* The bin, ready for use. */
+struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class);
+/* Puts a run where it belongs once its owner has added to its room. Takes the lock. */
+void heap_thread_settle(struct bin *bin, struct run *run, bool was_full);
+/* Gives back this thread's cached slots and empty runs. */
+void heap_thread_trim(void);
