@@ -2,13 +2,19 @@
  * journal. Control characters are written as escapes, so no text can forge a line. */
 #pragma once
 
-#include <stddef.h>
+#include <stdint.h>
 #include <syslog.h>
 
 enum { LOG_LINE_MAX = 2048 };
 
 /* `priority` is LOG_ERR, LOG_WARNING or LOG_INFO. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* A priority that another process has sent, as one of those. */
+static inline int log_known_priority(uint64_t priority)
+{
+    return priority == LOG_ERR || priority == LOG_WARNING ? (int)priority : LOG_INFO;
+}
 
 /* From now on this process's messages go to `sink`, unescaped. Masters and workers send theirs to
  * the broker, which alone writes the log. */

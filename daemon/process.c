@@ -2,8 +2,8 @@
 
 #include "ipc/buffer.h"
 
+#include <dirent.h>
 #include <fcntl.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
@@ -88,17 +88,14 @@ void process_kill(pid_t pid)
     kill(pid, SIGKILL);
 }
 
-static void kill_child(pid_t child, void *count)
+size_t process_count_descriptors(void)
 {
-    process_kill(child);
-    ++*(size_t *)count;
-}
-
-void process_end_children(void)
-{
-    size_t count;
-    do {
-        count = 0;
-        process_each_child(getpid(), kill_child, &count);
-    } while (count && wait(NULL) > 0);
+    DIR *folder = opendir("/proc/self/fd");
+    size_t count = 0;
+    if (!folder)
+        return 0;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        count += entry->d_name[0] != '.';
+    closedir(folder);
+    return count - 1; /* the folder's own */
 }

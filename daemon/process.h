@@ -1,6 +1,7 @@
 /* What the broker and the master both need to know about processes, and to do to them. */
 #pragma once
 
+#include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -8,6 +9,9 @@
 
 /* Where a master or a worker has its socket to the broker, and a master the ini file's text. */
 enum { PROCESS_SOCKET_FD = 3, PROCESS_CONF_FD = 4 };
+
+/* Asks a worker to log its stack. */
+#define PROCESS_STACK_SIGNAL (SIGRTMIN + 7)
 
 struct process_text {
     char text[96];
@@ -32,5 +36,5 @@ void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), vo
 /* SIGKILL for the process and for the group that it leads. */
 void process_kill(pid_t pid);
 
-/* Kills and reaps every child, and in a subreaper thereby every descendant. */
-void process_end_children(void);
+/* Of this process. */
+size_t process_count_descriptors(void);

@@ -7,13 +7,13 @@
 
 struct frame {
     uint32_t size;
-    uint32_t number;     /* a worker's jobs count from 0 and wrap around */
-    uint32_t cost : 31;  /* nanoseconds: expected, in a job, and measured, in a reply */
-    uint32_t resp3 : 1;  /* in a job: how to write the reply */
+    uint32_t number;    /* a worker's jobs count from 0 and wrap around */
+    uint32_t cost : 31; /* nanoseconds: expected, in a job, and measured, in a reply */
+    uint32_t resp3 : 1; /* in a job: how to write the reply */
     uint32_t check;
 };
 
-enum { FRAME_MAX_COST = INT32_MAX };
+enum { FRAME_MAX_COST = INT32_MAX, FRAME_MAX_SIZE = 1 << 30 };
 
 void frame_seal(struct frame *frame, const char *payload);
 

@@ -36,10 +36,8 @@ bool message_send(int socket, struct message message, const char *text, const in
 static ssize_t receive_with_fds(int socket, struct iovec *space, int *fds)
 {
     union rights rights;
-    struct msghdr packet = {.msg_iov = space,
-                            .msg_iovlen = 1,
-                            .msg_control = &rights,
-                            .msg_controllen = sizeof rights};
+    struct msghdr packet = {
+        .msg_iov = space, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
     for (int i = 0; i < MESSAGE_FDS; i++)
         fds[i] = -1;
     ssize_t size = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC);

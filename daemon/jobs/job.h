@@ -19,7 +19,8 @@ struct job_type {
     void *context;
     /* Too short to be worth reading the clock for. */
     bool instant;
-    /* Optional. Called in a signal handler when the job is slow, in place of logging the C stack. */
+    /* Optional. Called in a signal handler when the job is slow, in place of logging the C stack.
+     */
     void (*log_stack)(void *context);
 };
 

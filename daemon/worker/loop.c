@@ -1,0 +1,141 @@
+#include "daemon/worker/loop.h"
+
+#include "daemon/clock.h"
+#include "daemon/job_name.h"
+#include "daemon/process.h"
+#include "daemon/worker/report.h"
+#include "ipc/frame.h"
+#include "ipc/message.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <unistd.h>
+
+enum {
+    INSTANT_NS = 250,       /* the cost of a job that is not timed */
+    RING_AFTER_NS = 100000, /* how much work a finished reply may wait behind */
+    KEPT_BUFFER = 4 << 20,
+};
+
+struct loop {
+    struct channel *channel;
+    const struct conf *conf;
+    struct buffer inbox, reply;
+    struct resp_words words;
+    uint64_t unreported_ns; /* the cost of the replies published since the broker was last told */
+};
+
+static void check_channel(bool is_sound)
+{
+    if (!is_sound)
+        report_fatal("the memory that it shares with the broker was overwritten");
+}
+
+static void tell_broker(struct loop *loop, enum channel_event event)
+{
+    if (channel_must_ring(loop->channel, event))
+        message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_BELL}, NULL, NULL);
+    if (event == CHANNEL_BYTES)
+        loop->unreported_ns = 0;
+}
+
+static void sleep_until(struct loop *loop, enum channel_event event)
+{
+    tell_broker(loop, CHANNEL_BYTES);
+    struct message_received bell;
+    if (channel_await(loop->channel, event) &&
+        message_receive(PROCESS_SOCKET_FD, &bell, NULL) == MESSAGE_CLOSED) {
+        /* Exit handlers would tear the dataset down, and so copy it. */
+        fflush(NULL);
+        _exit(0);
+    }
+    check_channel(channel_await(loop->channel, 0));
+}
+
+static void send_bytes(struct loop *loop, const void *bytes, size_t size)
+{
+    for (size_t room; (room = channel_room(loop->channel)) < size; size -= room) {
+        channel_write(loop->channel, bytes, room);
+        channel_publish(loop->channel);
+        bytes = (const char *)bytes + room;
+        sleep_until(loop, CHANNEL_ROOM);
+    }
+    channel_write(loop->channel, bytes, size);
+}
+
+/* Returns what the job cost. */
+static uint64_t run_job(struct job *job, struct resp_string name)
+{
+    const struct job_type *type = job_find(name);
+    if (!type) {
+        /* The broker passes PING on while a pool cannot serve, to have it wait like any job. */
+        if (job_name_reserved(name) != RESERVED_PING)
+            job_fail(job, "unknown command '%.*s': this pool has no such job", JOB_NAME_MAX,
+                     name.bytes);
+        else if (job->arg_count)
+            resp_write_string(&job->reply, job->args[0].bytes, job->args[0].size);
+        else
+            resp_write_status(&job->reply, "PONG");
+        return INSTANT_NS;
+    }
+    uint64_t began = type->instant ? 0 : clock_ns();
+    report_running_job = type;
+    type->run(job, type->context);
+    report_running_job = NULL;
+    return type->instant ? INSTANT_NS * (1 + job->arg_count / 4) : clock_ns() - began + 1;
+}
+
+static void answer(struct loop *loop, const struct frame *request, char *payload)
+{
+    resp_split(payload, request->size, &loop->words);
+    buffer_truncate(&loop->reply, 0);
+    struct job job = {
+        .args = loop->words.words + 1,
+        .arg_count = loop->words.count - 1,
+        .reply = {.out = &loop->reply, .resp3 = request->resp3, .limit = loop->conf->max_reply},
+    };
+    uint64_t cost = run_job(&job, loop->words.words[0]);
+    if (job.reply.overflowed)
+        job_fail(&job, "the reply is larger than max_reply (%" PRIu64 " bytes)",
+                 loop->conf->max_reply);
+
+    struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),
+                          .number = request->number,
+                          .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST};
+    frame_seal(&reply, loop->reply.data);
+    send_bytes(loop, &reply, sizeof reply);
+    send_bytes(loop, loop->reply.data, reply.size);
+    channel_publish(loop->channel);
+    loop->unreported_ns += cost;
+}
+
+static void run_inbox(struct loop *loop)
+{
+    struct frame frame;
+    enum resp_result result;
+    while ((result = frame_peek(&loop->inbox, FRAME_MAX_SIZE, &frame)) == RESP_COMPLETE) {
+        if (loop->unreported_ns && loop->unreported_ns + frame.cost >= RING_AFTER_NS)
+            tell_broker(loop, CHANNEL_BYTES);
+        if (channel_start_job(loop->channel, frame.number))
+            answer(loop, &frame, buffer_bytes(&loop->inbox) + sizeof frame);
+        buffer_consume(&loop->inbox, sizeof frame + frame.size);
+    }
+    check_channel(result != RESP_INVALID && !loop->channel->broken);
+}
+
+void loop_run(struct channel *channel, const struct conf *conf)
+{
+    struct loop loop = {.channel = channel, .conf = conf};
+    for (;;) {
+        if (channel_read(channel, &loop.inbox)) {
+            tell_broker(&loop, CHANNEL_ROOM);
+            run_inbox(&loop);
+            continue;
+        }
+        if (loop.inbox.capacity > KEPT_BUFFER && !buffer_size(&loop.inbox))
+            buffer_free(&loop.inbox);
+        if (loop.reply.capacity > KEPT_BUFFER)
+            buffer_free(&loop.reply);
+        sleep_until(&loop, CHANNEL_BYTES);
+    }
+}

@@ -1,0 +1,8 @@
+/* A worker's life once it is ready: take a job from the channel, run it, publish the reply. */
+#pragma once
+
+#include "conf/conf.h"
+#include "ipc/channel.h"
+
+/* Exits when the broker hangs up. */
+_Noreturn void loop_run(struct channel *channel, const struct conf *conf);

@@ -1,0 +1,79 @@
+#include "daemon/worker/worker.h"
+
+#include "allocator/heap.h"
+#include "daemon/clock.h"
+#include "daemon/jobs/build.h"
+#include "daemon/process.h"
+#include "daemon/worker/loop.h"
+#include "daemon/worker/report.h"
+#include "daemon/worker/sandbox.h"
+#include "ipc/message.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+static void leave_master(const struct worker_heritage *heritage, struct channel *channel)
+{
+    if (dup3(heritage->socket, PROCESS_SOCKET_FD, O_CLOEXEC) < 0 ||
+        prctl(PR_SET_PDEATHSIG, SIGKILL) < 0 || getppid() != heritage->master)
+        _exit(1);
+    report_as_worker();
+    if (!channel_attach(channel, heritage->channel))
+        report_fatal("cannot map its channel to the broker");
+    close(heritage->socket);
+    close(heritage->channel);
+
+    /* A job's descendants are ended by their group. */
+    setpgid(0, 0);
+    prctl(PR_SET_NAME, "brood-worker");
+    sigset_t none;
+    sigemptyset(&none);
+    sigprocmask(SIG_SETMASK, &none, NULL);
+}
+
+static void reseed_libc(void)
+{
+    struct {
+        unsigned random;
+        unsigned short rand48[3];
+    } seed;
+    if (getrandom(&seed, sizeof seed, 0) != sizeof seed)
+        report_fatal("the kernel gives no random bytes");
+    srandom(seed.random);
+    seed48(seed.rand48);
+}
+
+static bool close_sandbox(void)
+{
+    /* Standard input is /dev/null. Writes to the real log would get past the broker's escaping. */
+    dup2(STDIN_FILENO, STDOUT_FILENO);
+    dup2(STDIN_FILENO, STDERR_FILENO);
+    return sandbox_enter(PROCESS_SOCKET_FD);
+}
+
+void worker_main(const struct worker_heritage *heritage)
+{
+    const struct conf_pool *pool = heritage->pool;
+    struct message ready = {.type = MESSAGE_READY};
+    ready.ready.fork_ns = clock_ns() - heritage->before_fork_ns - heap_stats().rekey_ns;
+
+    struct channel channel;
+    leave_master(heritage, &channel);
+    heap_finish_rekey();
+    reseed_libc();
+    job_allow(pool->jobs);
+    if (!build_run_hooks(BUILD_WORKER_START) || (pool->sandbox && !close_sandbox()))
+        report_fatal(build_failure());
+
+    struct rusage usage;
+    getrusage(RUSAGE_SELF, &usage);
+    ready.ready.faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    ready.ready.rekey_ns = heap_stats().rekey_ns;
+    ready.ready.start_ns = clock_ns() - heritage->before_fork_ns;
+    message_send(PROCESS_SOCKET_FD, ready, NULL, NULL);
+    loop_run(&channel, heritage->conf);
+}
