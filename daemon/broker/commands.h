@@ -1,0 +1,8 @@
+/* The commands that clients send on connecting, which the broker answers itself. */
+#pragma once
+
+#include "daemon/broker/client.h"
+#include "daemon/job_name.h"
+
+/* `bytes` is the whole request. */
+void commands_run(struct client *client, enum reserved command, const char *bytes, size_t size);

@@ -1,0 +1,211 @@
+#include "daemon/broker/listener.h"
+
+#include "daemon/broker/control.h"
+#include "daemon/broker/crew.h"
+#include "daemon/broker/door.h"
+#include "daemon/log.h"
+#include "ipc/unix_socket.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <grp.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+#include <systemd/sd-daemon.h>
+#include <unistd.h>
+
+struct listener {
+    LIST_ENTRY(listener) in_all;
+    char *path;
+    struct stat file;
+    bool is_passed; /* systemd owns the socket and its file */
+    bool is_served;
+    struct door door;
+};
+
+static LIST_HEAD(, listener) listeners;
+
+static struct listener *add(int fd, const char *path)
+{
+    struct listener *listener = buffer_must(calloc(1, sizeof *listener));
+    listener->path = buffer_must(strdup(path));
+    stat(path, &listener->file);
+    door_init(&listener->door, fd);
+    LIST_INSERT_HEAD(&listeners, listener, in_all);
+    return listener;
+}
+
+static bool is_at(const struct listener *listener, const char *path)
+{
+    struct stat file;
+    return stat(path, &file) == 0 && file.st_dev == listener->file.st_dev &&
+           file.st_ino == listener->file.st_ino;
+}
+
+static struct listener *find(const char *path)
+{
+    struct listener *listener;
+    LIST_FOREACH (listener, &listeners, in_all)
+        if (is_at(listener, path))
+            break;
+    return listener;
+}
+
+/* Who has connected to a passed socket waits there for the next daemon. */
+static void release(struct listener *listener)
+{
+    if (!listener->is_passed && is_at(listener, listener->path))
+        unlink(listener->path);
+    door_shut(&listener->door, !listener->is_passed);
+    listener->is_served = false;
+    if (listener->is_passed)
+        return;
+    close(listener->door.watcher.fd);
+    LIST_REMOVE(listener, in_all);
+    free(listener->path);
+    free(listener);
+}
+
+bool listener_init(void)
+{
+    door_reserve_descriptor();
+    int count = sd_listen_fds(true);
+    for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
+        struct {
+            struct sockaddr_un address;
+            char nul;
+        } name = {0};
+        socklen_t size = sizeof name.address;
+        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
+            getsockname(fd, (struct sockaddr *)&name.address, &size) < 0) {
+            log_print(LOG_ERR, "descriptor %d from systemd is not a listening Unix stream socket",
+                      fd);
+            return false;
+        }
+        fcntl(fd, F_SETFL, O_NONBLOCK);
+        add(fd, name.address.sun_path)->is_passed = true;
+    }
+    return true;
+}
+
+bool listener_uses_all_passed(void)
+{
+    const struct listener *listener;
+    LIST_FOREACH (listener, &listeners, in_all)
+        if (!listener->is_served) {
+            log_print(LOG_ERR, "systemd passes the socket %s, but no pool in %s listens there",
+                      listener->path, broker.path);
+            return false;
+        }
+    return true;
+}
+
+static bool set_access(const struct listener *listener, const struct conf_pool *pool)
+{
+    if (listener->is_passed)
+        return true;
+    const struct group *group = pool->listen_group ? getgrnam(pool->listen_group) : NULL;
+    if (pool->listen_group && !group) {
+        errno = EINVAL;
+        return false;
+    }
+    return chown(listener->path, (uid_t)-1, group ? group->gr_gid : listener->file.st_gid) == 0 &&
+           chmod(listener->path, pool->listen_mode) == 0;
+}
+
+static const char *explain(int error)
+{
+    if (error == EADDRINUSE)
+        return "another process is listening there";
+    return error == ENOTSOCK ? "a file that is not a socket is in the way" : strerror(error);
+}
+
+static struct listener *open_one(const char *path)
+{
+    struct listener *listener = find(path);
+    int fd = listener ? -1 : unix_socket_listen(path);
+    return fd < 0 ? listener : add(fd, path);
+}
+
+bool listener_open_all(const struct conf *conf, struct buffer *error)
+{
+    const char *control = control_socket_path(conf);
+    if (!control || !open_one(control)) {
+        buffer_printf(error, "%s: cannot listen on the control socket %s: %s", conf->path,
+                      control ?: "in its default folder", explain(errno));
+        return false;
+    }
+    for (const struct conf_pool *pool = conf->pools; pool < conf->pools + conf->pool_count;
+         pool++) {
+        const struct listener *listener = open_one(pool->listen);
+        if (!listener || (!listener->is_served && !set_access(listener, pool))) {
+            buffer_printf(error, "%s:%u: [pool:%s] cannot %s %s: %s", conf->path, pool->line,
+                          pool->name,
+                          listener ? "apply listen_group and listen_mode to" : "listen on",
+                          pool->listen, explain(errno));
+            return false;
+        }
+    }
+    return true;
+}
+
+struct pool *listener_pool(const char *path)
+{
+    const struct listener *listener = find(path);
+    return listener && listener->is_served ? listener->door.pool : NULL;
+}
+
+static struct listener *serve(const char *path, struct pool *pool)
+{
+    struct listener *listener = path ? open_one(path) : NULL;
+    if (!listener) {
+        log_print(LOG_ERR, "cannot listen on %s: %s", path ?: "the control socket", explain(errno));
+        return NULL;
+    }
+    listener->is_served = true;
+    door_open(&listener->door, pool);
+    return listener;
+}
+
+void listener_serve_all(const struct conf *conf)
+{
+    struct listener *listener;
+    LIST_FOREACH (listener, &listeners, in_all)
+        listener->is_served = false;
+    if ((listener = serve(control_socket_path(conf), NULL)) && !listener->is_passed)
+        chmod(listener->path, 0600);
+    struct pool *pool;
+    TAILQ_FOREACH (pool, &pools, in_all)
+        if (!pool->closing && (listener = serve(pool->conf.listen, pool)) &&
+            !set_access(listener, pool->crew->conf))
+            log_print(LOG_ERR, "[pool:%s] cannot apply listen_group and listen_mode to %s: %s",
+                      pool->conf.name, listener->path, strerror(errno));
+    listener_keep_only_served();
+}
+
+void listener_keep_only_served(void)
+{
+    for (struct listener *listener = LIST_FIRST(&listeners), *next; listener; listener = next) {
+        next = LIST_NEXT(listener, in_all);
+        if (!listener->is_served)
+            release(listener);
+    }
+}
+
+void listener_close_pools(void)
+{
+    struct listener *listener;
+    LIST_FOREACH (listener, &listeners, in_all)
+        listener->is_served &= !listener->door.pool;
+    listener_keep_only_served();
+}
+
+void listener_close_all(void)
+{
+    struct listener *listener;
+    LIST_FOREACH (listener, &listeners, in_all)
+        listener->is_served = false;
+    listener_keep_only_served();
+}

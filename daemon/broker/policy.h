@@ -1,0 +1,37 @@
+/* The broker's decisions that are arithmetic. Nothing here has state or does I/O. */
+#pragma once
+
+#include "conf/conf.h"
+
+/* Work is measured in the nanoseconds that jobs of the same name have lately taken. */
+enum {
+    POLICY_SHARE_NS = 50000,      /* less work than this is not worth waking another worker for */
+    POLICY_MAX_LOAD_NS = 1500000, /* a worker with this much is given no more */
+    POLICY_UNKNOWN_NS = 2000000,  /* the cost of a name that has not run: nothing goes behind it */
+    POLICY_TURN_NS = 16000,       /* a connection's turn, while others wait */
+};
+
+/* The cost to expect next. `known` is 0 before the first measurement. */
+uint32_t policy_learn_cost(uint32_t known, uint32_t measured);
+
+/* How many workers a pool needs while `demand` jobs run or wait. */
+unsigned policy_workers_wanted(const struct conf_pool *pool, size_t demand);
+
+/* How many jobs the pool's `ordinal`th worker, counting from 0, may run. The first ones get fewer,
+ * each by its own amount, so that they are not all replaced at once. */
+uint64_t policy_quota(const struct conf_pool *pool, uint64_t ordinal);
+
+/* Seconds to wait after so many failures in a row. */
+double policy_backoff(unsigned failures, double longest);
+
+/* Whether to log the `count`th of a run of like failures: ever fewer of them are. */
+bool policy_worth_logging(uint64_t count);
+
+enum policy_memory { POLICY_MEMORY_FINE, POLICY_MEMORY_RETIRE, POLICY_MEMORY_KILL };
+
+/* A worker has grown by `growth`, of which `earlier` may be the doing of finished jobs. Past half
+ * of the limit it is replaced, so that a job is killed only for what it has mostly done itself. */
+enum policy_memory policy_judge_memory(uint64_t limit, uint64_t growth, uint64_t earlier);
+
+/* Seconds until the fastest writer could bring `growth` to the next verdict. */
+double policy_memory_interval(uint64_t limit, uint64_t growth);
