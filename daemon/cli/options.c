@@ -1,0 +1,135 @@
+#include "daemon/broker/broker.h"
+#include "daemon/cli/cli.h"
+#include "daemon/log.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <string.h>
+
+#define DEFAULT_CONFIG "/etc/brood/brood.ini"
+
+static int serve(const struct options *options)
+{
+    return broker_main(options->config, -1);
+}
+
+static const struct command {
+    const char *name;
+    int (*run)(const struct options *options);
+    const char *letters; /* of the options that it takes */
+    bool takes_words;
+    const char *usage, *purpose;
+} commands[] = {
+    {"serve", serve, "c", false, "[-c FILE]", "Run the daemon in the foreground"},
+    {"check", cli_check, "cB", false, "[-c FILE] [--build]",
+     "Report every error in the ini file; with --build, also build the dataset"},
+    {"call", cli_call, "cspfxJLIR", true,
+     "[-s SOCKET | -c FILE [-p POOL]] [--json | --raw] [--lines | -f PATH | -x] JOB [ARG...]\n"
+     "  brood call [-s SOCKET | -c FILE [-p POOL]] --list",
+     "Send a job and print its reply, or list the jobs. The socket defaults to $BROOD_SOCKET.\n"
+     "      Each line of standard input (--lines), a file (-f) or all of standard input (-x)\n"
+     "      fills {} in the arguments, or becomes the last one"},
+    {"run", cli_run, "cp", true, "[-c FILE] [-p POOL] -- COMMAND [ARG...]",
+     "Serve until COMMAND ends, which starts with BROOD_SOCKET set"},
+    {"status", cli_status, "csJPW", false,
+     "[-c FILE | -s CONTROL] [--json | --prometheus | --watch]",
+     "Show generations, tables, pools and workers"},
+    {"reload", cli_reload, "cs", false, "[-c FILE | -s CONTROL]",
+     "Build a new generation, and return when it serves"},
+    {"stop", cli_stop, "cs", false, "[-c FILE | -s CONTROL]",
+     "Finish the accepted jobs, and return when the daemon has gone"},
+};
+
+enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
+
+static const struct option long_options[] = {
+    {"config", required_argument, NULL, 'c'}, {"socket", required_argument, NULL, 's'},
+    {"pool", required_argument, NULL, 'p'},   {"file", required_argument, NULL, 'f'},
+    {"stdin", no_argument, NULL, 'x'},        {"build", no_argument, NULL, 'B'},
+    {"json", no_argument, NULL, 'J'},         {"prometheus", no_argument, NULL, 'P'},
+    {"watch", no_argument, NULL, 'W'},        {"lines", no_argument, NULL, 'L'},
+    {"list", no_argument, NULL, 'I'},         {"raw", no_argument, NULL, 'R'},
+    {"help", no_argument, NULL, 'h'},         {0},
+};
+
+/* Of one command, or with NULL of all. */
+static int print_usage(FILE *out, const struct command *only)
+{
+    fputs("Usage:\n", out);
+    for (const struct command *command = commands; command < commands + COMMAND_COUNT; command++)
+        if (!only || command == only)
+            fprintf(out, "  brood %s %s\n      %s\n", command->name, command->usage,
+                    command->purpose);
+    fprintf(out, "%s\nFILE defaults to " DEFAULT_CONFIG ".\n", only ? "" : "  brood --version\n");
+    return out == stdout ? 0 : CLI_USAGE;
+}
+
+static void apply(struct options *options, int letter)
+{
+    options->has_config |= letter == 'c';
+    options->config = letter == 'c' ? optarg : options->config;
+    options->socket = letter == 's' ? optarg : options->socket;
+    options->pool = letter == 'p' ? optarg : options->pool;
+    options->file = letter == 'f' ? optarg : letter == 'x' ? "-" : options->file;
+    options->build |= letter == 'B';
+    options->json |= letter == 'J';
+    options->prometheus |= letter == 'P';
+    options->watch |= letter == 'W';
+    options->lines |= letter == 'L';
+    options->list |= letter == 'I';
+    options->raw |= letter == 'R';
+}
+
+/* What is wrong with the options taken together, or NULL. */
+static const char *find_conflict(const struct command *command, const struct options *options)
+{
+    if (options->json + options->prometheus + options->watch + options->raw > 1)
+        return "choose one form of output";
+    if (options->lines + options->list + !!options->file > 1 || (options->lines && options->raw))
+        return "those options do not go together";
+    if (options->socket && (options->has_config || options->pool))
+        return "give either a socket or an ini file";
+    bool needs_words = command->takes_words && !options->list;
+    if (needs_words && !options->word_count)
+        return command->run == cli_run ? "name the command to run" : "name the job to send";
+    return !needs_words && options->word_count ? "it takes options only" : NULL;
+}
+
+static int run_command(const struct command *command, int argc, char **argv)
+{
+    struct options options = {.config = DEFAULT_CONFIG, .argv = argv};
+    optind = 2;
+    /* The + stops at the first word, so that a job's arguments may begin with a dash. */
+    for (int letter; (letter = getopt_long(argc, argv, "+c:s:p:f:xh", long_options, NULL)) != -1;) {
+        if (letter == 'h')
+            return print_usage(stdout, command);
+        if (!strchr(command->letters, letter)) {
+            if (letter != '?')
+                log_print(LOG_ERR, "%s has no such option", command->name);
+            return print_usage(stderr, command);
+        }
+        apply(&options, letter);
+    }
+    options.words = argv + optind;
+    options.word_count = (size_t)(argc - optind);
+    const char *conflict = find_conflict(command, &options);
+    if (!conflict)
+        return command->run(&options);
+    log_print(LOG_ERR, "%s: %s", command->name, conflict);
+    return print_usage(stderr, command);
+}
+
+int cli_main(int argc, char **argv)
+{
+    const char *name = argc > 1 ? argv[1] : "";
+    if (strcmp(name, "--version") == 0)
+        return puts("brood " BROOD_VERSION) < 0;
+    if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0)
+        return print_usage(stdout, NULL);
+    for (size_t i = 0; i < COMMAND_COUNT; i++)
+        if (strcmp(name, commands[i].name) == 0)
+            return run_command(&commands[i], argc, argv);
+    if (*name)
+        log_print(LOG_ERR, "unknown command \"%s\"", name);
+    return print_usage(stderr, NULL);
+}

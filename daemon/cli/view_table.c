@@ -1,0 +1,130 @@
+#include "daemon/cli/view.h"
+#include "daemon/process.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+struct view_text view_duration(double microseconds)
+{
+    struct view_text words;
+    if (microseconds < 1e3)
+        snprintf(words.text, sizeof words.text, "%.0f us", microseconds);
+    else if (microseconds < 1e6)
+        snprintf(words.text, sizeof words.text, "%.1f ms", microseconds / 1e3);
+    else
+        snprintf(words.text, sizeof words.text, "%.1f s", microseconds / 1e6);
+    return words;
+}
+
+double view_total(json_t *object)
+{
+    const char *key;
+    const json_t *value;
+    double total = 0;
+    json_object_foreach (object, key, value)
+        total += json_number_value(value);
+    return total;
+}
+
+static struct process_text size_of(const json_t *object, const char *key)
+{
+    return process_describe_bytes((uint64_t)view_number(object, key));
+}
+
+static int name_width(const json_t *list, int least)
+{
+    size_t i, width = (size_t)least;
+    const json_t *item;
+    json_array_foreach (list, i, item)
+        if (strlen(view_string(item, "name")) > width)
+            width = strlen(view_string(item, "name"));
+    return (int)width;
+}
+
+static void print_generations(const json_t *list)
+{
+    size_t i;
+    const json_t *item;
+    printf("\nGENERATION  STATE      MASTER     SHARED  HUGE PAGES    PRIVATE  BUILD\n");
+    json_array_foreach (list, i, item) {
+        printf("%10.0f  %-8s  %7.0f  %9s  %10s  %9s  ", view_number(item, "generation"),
+               view_string(item, "state"), view_number(item, "pid"),
+               size_of(item, "shared_bytes").text, size_of(item, "huge_bytes").text,
+               size_of(item, "private_bytes").text);
+        double seconds = view_number(item, "build_seconds") + view_number(item, "freeze_seconds");
+        if (json_object_get(item, "progress"))
+            printf("%s %.0f%%\n", view_string(item, "step"), 100 * view_number(item, "progress"));
+        else
+            puts(seconds ? view_duration(1e6 * seconds).text : view_string(item, "step"));
+    }
+}
+
+static void print_tables(const json_t *list)
+{
+    size_t i;
+    const json_t *item;
+    int width = name_width(list, 5);
+    if (json_array_size(list))
+        printf("\n%-*s        ROWS  FILE TIME            FILE\n", width, "TABLE");
+    json_array_foreach (list, i, item) {
+        char when[32];
+        time_t time = (time_t)view_number(item, "file_time");
+        strftime(when, sizeof when, "%F %T", localtime(&time));
+        printf("%-*s  %10.0f  %s  %s\n", width, view_string(item, "name"),
+               view_number(item, "rows"), when, view_string(item, "file"));
+    }
+}
+
+static void print_pools(const json_t *list)
+{
+    size_t i;
+    const json_t *pool;
+    int width = name_width(list, 4);
+    printf("\n%-*s  REKEY    CLIENTS  QUEUED        JOBS  FAILED       P50       P99  SOCKET\n",
+           width, "POOL");
+    json_array_foreach (list, i, pool) {
+        json_t *jobs = json_object_get(pool, "jobs");
+        const json_t *latency = json_object_get(pool, "latency");
+        printf("%-*s  %-7s  %7.0f  %6.0f  %10.0f  %6.0f  %8s  %8s  %s\n", width,
+               view_string(pool, "name"), view_string(pool, "rekey"),
+               view_number(pool, "connections"), view_number(pool, "queued"), view_total(jobs),
+               view_total(jobs) - view_number(jobs, "ok"),
+               view_duration(view_number(latency, "p50_us")).text,
+               view_duration(view_number(latency, "p99_us")).text, view_string(pool, "listen"));
+    }
+}
+
+static void print_workers(const json_t *pools)
+{
+    size_t i, j;
+    const json_t *pool, *worker;
+    int width = name_width(pools, 4);
+    printf("\n%-*s   WORKER  GENERATION  STATE           JOBS     START    PRIVATE\n", width,
+           "POOL");
+    json_array_foreach (pools, i, pool)
+        json_array_foreach (json_object_get(pool, "workers"), j, worker) {
+            double start = view_number(worker, "start_us");
+            printf("%-*s  %7.0f  %10.0f  %-8s  %10.0f  %8s  %9s\n", width,
+                   view_string(pool, "name"), view_number(worker, "pid"),
+                   view_number(worker, "generation"), view_string(worker, "state"),
+                   view_number(worker, "jobs"), start ? view_duration(start).text : "-",
+                   size_of(worker, "private_bytes").text);
+        }
+}
+
+void view_table(const json_t *status)
+{
+    const json_t *broker = json_object_get(status, "broker");
+    long up = (long)view_number(broker, "uptime_seconds");
+    printf("brood %s is %s: pid %.0f, up %ld:%02ld:%02ld, %.0f reloads and %.0f failed ones\n",
+           view_string(status, "version"), view_string(status, "state"), view_number(broker, "pid"),
+           up / 3600, up / 60 % 60, up % 60, view_number(status, "reloads"),
+           view_number(status, "failed_reloads"));
+    if (*view_string(status, "last_failure"))
+        printf("The last build failed: %s\n", view_string(status, "last_failure"));
+    print_generations(json_object_get(status, "generations"));
+    print_tables(json_object_get(status, "tables"));
+    print_pools(json_object_get(status, "pools"));
+    print_workers(json_object_get(status, "pools"));
+}
