@@ -1,44 +1,40 @@
 #include "daemon/jobs/lua/collector.h"
 
-#include "allocator/heap.h"
+#include "daemon/clock.h"
+#include "daemon/jobs/lua/intern.h"
+#include "daemon/log.h"
 
 #include <lauxlib.h>
-#include <stdbool.h>
-#include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 enum {
     BIG_STATE = 16 << 20, /* a worker may copy a smaller one to collect it fully */
     MIN_YOUNG_BYTES = 256 << 10,
-    YOUNG_SHARE = 128, /* the young objects may take 1/128 of the state's size */
-    MIN_YOUNG_STRINGS = 256,
-    MIN_DIRTY_BYTES = 1 << 20,
-    DIRTY_SHARE = 40,        /* and copied pages of the intern table 1/40 */
-    SHORT_STRING_BLOCK = 72, /* no interned string takes more */
-    STRING_MARK = _Alignof(max_align_t) / 2,
-};
-
-/* Lua interns short strings in one hash table, which is shared like the rest of the state. A new
- * string copies the page of its bucket; when the string is collected, the page holds the frozen
- * bytes again and can be given back. Resizing the table would write to every string. */
-struct intern_table {
-    void *buckets;
-    size_t size;
-    size_t dirty_pages; /* how many may be private at a time; 0 when all may */
-    size_t additions;   /* since pages were last given back */
+    YOUNG_BYTES_PER_NS = 2, /* of marking, which keeps it to about a tenth of a busy job's time */
+    /* What a worker's garbage costs it, as shares of a big state's size: */
+    MOST_YOUNG_SHARE = 128,   /* up to 1/128 for the young objects, */
+    LEAST_INTERN_SHARE = 256, /* and from 1/256 */
+    MOST_INTERN_SHARE = 25,   /* to 1/25 for its copy of the intern table. */
+    /* The table may grow when the worker's own data is so many times its size. That much could
+     * make each chain eight strings longer. */
+    INTERN_GROWTH_FACTOR = 32,
 };
 
 struct collector {
     lua_State *lua;
-    bool frozen;
-    size_t bytes, strings;             /* now; `strings` are the short ones made since the freeze */
-    size_t bytes_limit, strings_limit; /* at which the next collection is due */
-    size_t frozen_bytes, young_strings;
-    struct intern_table interned;
+    size_t bytes;
+    size_t due_bytes;    /* at which the next collection is due */
+    size_t young_bytes;  /* the least gap between collections */
+    uint64_t asked_ns;   /* when one was asked for; 0 once it has begun to free */
+    size_t frozen_bytes; /* 0 until the freeze */
+    bool big;
+    void *first_block;
+    size_t first_size;
+    struct intern_table *interned;
+    size_t held_bytes; /* up to which the intern table keeps its size; 0 when Lua decides alone */
 };
 
 static struct collector *collector_of(lua_State *lua)
@@ -50,151 +46,90 @@ static struct collector *collector_of(lua_State *lua)
 
 /* What survives two minor collections is old, and stays until a full one. The gap between them
  * therefore grows with what the worker holds, until it outlasts a job's temporary data. */
-static void set_limits(struct collector *collector)
+static size_t next_due(const struct collector *collector)
 {
     size_t own_bytes = collector->bytes - MIN(collector->bytes, collector->frozen_bytes);
-    size_t young_bytes = MAX(MIN_YOUNG_BYTES, collector->frozen_bytes / YOUNG_SHARE);
-    collector->bytes_limit = collector->bytes + MAX(young_bytes, own_bytes);
-    collector->strings_limit =
-        collector->strings + MAX(collector->young_strings, collector->strings);
+    return collector->bytes + MAX(collector->young_bytes, own_bytes);
 }
 
 /* Restarting the collector only clears its credit, so it is safe inside an allocation. Lua then
- * collects at its next safe point, in whichever coroutine is running. */
-static void request_collection(struct collector *collector)
+ * collects at its next safe point, in whichever coroutine runs. It refuses during a finalizer. */
+static void after_growing(struct collector *collector)
 {
-    if (lua_gc(collector->lua, LUA_GCRESTART) == 0)
-        set_limits(collector);
+    if (collector->bytes <= collector->due_bytes || lua_gc(collector->lua, LUA_GCRESTART) != 0)
+        return;
+    collector->due_bytes = next_due(collector);
+    collector->asked_ns = clock_ns();
 }
 
-/* Lua says what a block is for when it allocates it, but not when it frees it. So a worker's short
- * strings are marked by their address, STRING_MARK bytes past malloc's alignment. */
-static void *allocate_string(struct collector *collector, size_t size)
+/* A short gap keeps the young objects in the cache. But a collection marks the whole of each old
+ * table that a job has changed, so the gap follows the time that it takes before it frees. */
+static void after_shrinking(struct collector *collector)
 {
-    char *block = malloc(size + STRING_MARK);
-    if (!block)
-        return NULL;
-    collector->interned.additions++;
-    if (++collector->strings > collector->strings_limit)
-        request_collection(collector);
-    return block + STRING_MARK;
-}
-
-static void release(struct collector *collector, char *block, size_t size)
-{
-    collector->bytes -= size;
-    /* Some allocators align the smallest blocks less strictly, but no string is that small. */
-    if (size > STRING_MARK && ((uintptr_t)block & STRING_MARK)) {
-        collector->strings--;
-        block -= STRING_MARK;
+    if (collector->asked_ns) {
+        uint64_t wanted = YOUNG_BYTES_PER_NS * (clock_ns() - collector->asked_ns);
+        collector->young_bytes =
+            MAX(MIN_YOUNG_BYTES, MIN(wanted, collector->frozen_bytes / MOST_YOUNG_SHARE));
+        collector->due_bytes = SIZE_MAX;
+        collector->asked_ns = 0;
     }
-    free(block);
-}
-
-static void *resize(struct collector *collector, void *block, size_t old_size, size_t size)
-{
-    struct intern_table *interned = &collector->interned;
-    bool is_interned = block == interned->buckets || (collector->lua && !interned->buckets);
-    void *moved = realloc(block, size);
-    if (!moved)
-        return NULL;
-    collector->bytes -= old_size;
-    if (is_interned)
-        *interned = (struct intern_table){.buckets = moved, .size = size};
-    return moved;
+    size_t due = next_due(collector);
+    if (due < collector->due_bytes)
+        collector->due_bytes = due;
 }
 
 /* A lua_Alloc. Without a block, `old_size` is the type of the new object. */
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
 {
     struct collector *collector = context;
-    if (size == 0) {
-        if (block)
-            release(collector, block, old_size);
+    size_t released = block ? old_size : 0;
+    void *result = NULL;
+    if (size == 0)
+        free(block);
+    else if (!(result = block ? realloc(block, size) : malloc(size)))
         return NULL;
-    }
-    if (block)
-        block = resize(collector, block, old_size, size);
-    else if (old_size == LUA_TSTRING && size <= SHORT_STRING_BLOCK && collector->frozen)
-        block = allocate_string(collector, size);
-    else
-        block = malloc(size);
-    if (block && (collector->bytes += size) > collector->bytes_limit)
-        request_collection(collector);
-    return block;
-}
 
-/* A string of its own for each number, which is garbage at once. */
-static void intern_number(lua_State *lua, uint64_t number)
-{
-    uint64_t scattered = number * 0x9e3779b97f4a7c15;
-    lua_pushlstring(lua, (const char *)&scattered, sizeof scattered);
-    lua_pop(lua, 1);
+    collector->bytes += size - released;
+    if (collector->held_bytes)
+        intern_hold(collector->interned, collector->bytes > collector->held_bytes);
+    if (collector->frozen_bytes && size > released) {
+        after_growing(collector);
+    } else if (collector->frozen_bytes) {
+        after_shrinking(collector);
+    } else if (!collector->first_block) {
+        collector->first_block = result;
+        collector->first_size = size;
+    }
+    return result;
 }
 
 lua_State *collector_new_state(void)
 {
     struct collector *collector = calloc(1, sizeof *collector);
-    if (!collector)
-        return NULL;
-    collector->bytes_limit = collector->strings_limit = SIZE_MAX;
-    lua_State *lua = lua_newstate(allocate, collector);
+    lua_State *lua = collector ? lua_newstate(allocate, collector) : NULL;
     if (!lua) {
         free(collector);
         return NULL;
     }
-    /* The intern table is the one block that new strings alone can cause to be resized. */
-    lua_gc(lua, LUA_GCSTOP);
     collector->lua = lua;
-    for (uint64_t i = 0; !collector->interned.buckets; i++)
-        intern_number(lua, i);
+    lua_gc(lua, LUA_GCSTOP);
+    collector->interned = intern_find(lua, collector->first_block, collector->first_size);
     lua_gc(lua, LUA_GCRESTART);
     return lua;
 }
 
-static int after_collection(lua_State *lua);
-
-/* Leaves an unreachable object, whose finalizer therefore runs at the end of the next collection.
- * It takes the metatable on top of the stack. */
-static void plant_sentinel(lua_State *lua)
+static void fit_intern_table(struct collector *collector)
 {
-    lua_newuserdatauv(lua, 0, 0);
-    lua_pushvalue(lua, -2);
-    lua_setmetatable(lua, -2);
-    /* Left in a dead slot, it could be marked with the frame that covers that slot next. */
-    lua_copy(lua, -2, -1);
-    lua_pop(lua, 2);
-}
-
-static int after_collection(lua_State *lua)
-{
-    struct collector *collector = collector_of(lua);
-    struct intern_table *interned = &collector->interned;
-    if (interned->dirty_pages && interned->additions >= interned->dirty_pages / 2) {
-        heap_reshare(interned->buckets, interned->size);
-        interned->additions = 0;
+    if (!collector->interned) {
+        log_print(LOG_WARNING, "this build of Lua hides its table of strings, so workers that make "
+                               "many strings will copy much of the dataset");
+        return;
     }
-    set_limits(collector);
-    lua_getmetatable(lua, 1);
-    plant_sentinel(lua);
-    return 0;
-}
-
-/* Lua halves the table at a collection that finds it under a quarter full, and doubles it when it
- * is full. This leaves it between a quarter and three quarters full, and returns the sure room. */
-static size_t settle_intern_table(struct collector *collector)
-{
-    size_t size;
-    do {
-        size = collector->interned.size;
-        lua_gc(collector->lua, LUA_GCSTEP, 0);
-    } while (collector->interned.size != size);
-
-    size_t room = size / sizeof(void *) / 4;
-    for (size_t i = 0; i < room && collector->interned.size == size; i++)
-        intern_number(collector->lua, i);
-    lua_gc(collector->lua, LUA_GCSTEP, 0);
-    return room;
+    size_t data = collector->bytes - intern_bytes(collector->interned);
+    intern_fit(collector->interned, collector->lua, data / LEAST_INTERN_SHARE,
+               MAX(MIN_YOUNG_BYTES, data / MOST_INTERN_SHARE));
+    collector->held_bytes =
+        collector->bytes + INTERN_GROWTH_FACTOR * intern_bytes(collector->interned);
 }
 
 void collector_freeze(lua_State *lua)
@@ -204,25 +139,16 @@ void collector_freeze(lua_State *lua)
     /* Entering generational mode is a full collection, which leaves every survivor old. */
     lua_gc(lua, LUA_GCINC, 0, 0, 0);
     lua_gc(lua, LUA_GCGEN, 0, 0);
+    collector->big = collector->bytes >= BIG_STATE;
+    if (collector->big)
+        fit_intern_table(collector);
+
     /* Full collections cannot be turned off. At the largest multiplier, one comes only when the
      * worker holds ten times the state's size of its own. */
-    bool big = collector->bytes >= BIG_STATE;
-    lua_gc(lua, LUA_GCGEN, big ? 100 : 50, big ? 1000 : 100);
-
-    size_t young_strings = settle_intern_table(collector);
-    size_t dirty_bytes = MAX(MIN_DIRTY_BYTES, collector->bytes / DIRTY_SHARE);
-    if (collector->interned.size > dirty_bytes) {
-        collector->interned.dirty_pages = dirty_bytes / (size_t)getpagesize();
-        young_strings = MIN(young_strings, collector->interned.dirty_pages);
-    }
-    collector->young_strings = MAX(MIN_YOUNG_STRINGS, young_strings);
+    lua_gc(lua, LUA_GCGEN, collector->big ? 100 : 50, collector->big ? 1000 : 100);
     collector->frozen_bytes = collector->bytes;
-    collector->frozen = true;
-
-    lua_createtable(lua, 0, 1);
-    lua_pushcfunction(lua, after_collection);
-    lua_setfield(lua, -2, "__gc");
-    plant_sentinel(lua);
+    collector->young_bytes = MIN_YOUNG_BYTES;
+    collector->due_bytes = next_due(collector);
     /* The step gives the collector credit again, so that a new worker does not begin with one. */
     lua_gc(lua, LUA_GCRESTART);
     lua_gc(lua, LUA_GCSTEP, 0);
@@ -235,7 +161,7 @@ static int collect_garbage(lua_State *lua)
     const char *option = luaL_optstring(lua, 1, "collect");
     bool asks = strcmp(option, "count") == 0 || strcmp(option, "isrunning") == 0;
     bool collects = strcmp(option, "collect") == 0;
-    if (!collector->frozen || asks || (collects && collector->frozen_bytes < BIG_STATE))
+    if (!collector->frozen_bytes || asks || (collects && !collector->big))
         return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
 
     if (collects || strcmp(option, "step") == 0)
