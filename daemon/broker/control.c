@@ -4,6 +4,7 @@
 #include "daemon/broker/succession.h"
 #include "daemon/control_path.h"
 #include "ipc/resp_write.h"
+#include "ipc/unix_socket.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -25,7 +26,12 @@ const char *control_socket_path(const struct conf *conf)
         return conf->control;
     if (!control_path_default(conf->path, &path))
         return NULL;
-    remove_link(path.text);
+    /* A daemon that was killed may have left a link there. */
+    int fd = unix_socket_connect(path.text);
+    if (fd < 0)
+        remove_link(path.text);
+    else
+        close(fd);
     return path.text;
 }
 
@@ -44,13 +50,12 @@ static void make_link(const char *target, struct control_path *link)
         link->text[0] = '\0';
 }
 
-void control_link(void)
+void control_link(const char *target)
 {
     control_unlink();
-    const char *target = control_socket_path(broker.conf);
-    if (target && control_path_default(broker.path, &links[0]))
+    if (control_path_default(broker.path, &links[0]))
         make_link(target, &links[0]);
-    if (target && control_path_alias(broker.path, &links[1]))
+    if (control_path_alias(broker.path, &links[1]))
         make_link(target, &links[1]);
 }
 

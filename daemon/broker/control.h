@@ -9,7 +9,7 @@
 const char *control_socket_path(const struct conf *conf);
 
 /* Links the names that commands derive from the ini file's path to the socket, and removes them. */
-void control_link(void);
+void control_link(const char *target);
 void control_unlink(void);
 
 void control_run(struct request *request, struct resp_string command);

@@ -174,8 +174,9 @@ void listener_serve_all(const struct conf *conf)
     struct listener *listener;
     LIST_FOREACH (listener, &listeners, in_all)
         listener->is_served = false;
-    if ((listener = serve(control_socket_path(conf), NULL)) && !listener->is_passed)
-        chmod(listener->path, 0600);
+    const struct listener *control = serve(control_socket_path(conf), NULL);
+    if (control && !control->is_passed)
+        chmod(control->path, 0600);
     struct pool *pool;
     TAILQ_FOREACH (pool, &pools, in_all)
         if (!pool->closing && (listener = serve(pool->conf.listen, pool)) &&
@@ -183,6 +184,8 @@ void listener_serve_all(const struct conf *conf)
             log_print(LOG_ERR, "[pool:%s] cannot apply listen_group and listen_mode to %s: %s",
                       pool->conf.name, listener->path, strerror(errno));
     listener_keep_only_served();
+    if (control)
+        control_link(control->path);
 }
 
 void listener_keep_only_served(void)

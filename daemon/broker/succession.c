@@ -21,6 +21,7 @@ static struct request_queue later_callers = TAILQ_HEAD_INITIALIZER(later_callers
 static struct conf *replacement; /* waits for the old generations to end */
 
 static unsigned failures; /* in a row, to get a generation that lasts */
+static bool is_hopeless;  /* a build has failed since a generation last served */
 static double failed_at, promoted_at;
 static ev_timer rebuild_timer;
 
@@ -91,7 +92,6 @@ static void put_in_force(struct generation *generation)
         conf_free(old);
     pool_adopt(generation);
     listener_serve_all(broker.conf);
-    control_link();
 }
 
 bool succession_begin(void)
@@ -124,6 +124,7 @@ static void promote(struct generation *generation)
     succession.coming = NULL;
     succession.last_number = generation->number;
     promoted_at = broker.now;
+    is_hopeless = false;
     log_print(LOG_INFO, "generation %u is serving", generation->number);
     conclude(NULL);
 }
@@ -132,7 +133,8 @@ static void bury(struct generation *generation)
 {
     if (generation == succession.coming) {
         succession.coming = NULL;
-        failures += !succession.serving;
+        is_hopeless = !succession.serving;
+        failures += is_hopeless;
         failed_at = broker.now;
         conclude(generation->cause);
         if (!succession.last_number) {
@@ -172,7 +174,6 @@ static void begin_reload(void)
         return;
     }
     replacement = conf;
-    failures = 0;
     struct pool *pool;
     TAILQ_FOREACH (pool, &pools, in_all)
         pool_release_crew(pool);
@@ -222,7 +223,7 @@ void succession_tend(void)
 
 bool succession_is_hopeful(void)
 {
-    return (succession.coming || replacement) && !failures;
+    return (succession.coming || replacement) && !is_hopeless;
 }
 
 void succession_stop(void)
