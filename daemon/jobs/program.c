@@ -51,7 +51,8 @@ static int open_pipe(struct child *child, int stream, int *far_end)
 static int spawn(struct child *child, char *const *words)
 {
     sigset_t all, none;
-    sigfillset(&all);
+    /* sigfillset leaves out glibc's own two signals, which the program would then find ignored. */
+    memset(&all, 0xff, sizeof all);
     sigemptyset(&none);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);

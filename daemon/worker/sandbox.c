@@ -43,7 +43,7 @@ static const struct rule rules[] = {
      "getpid gettid getcpu getrandom exit exit_group restart_syscall rt_sigaction rt_sigprocmask "
      "rt_sigreturn sigreturn sigaltstack"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, OWN_PID, 0}, "kill tkill tgkill"},
-    {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, OWN_SOCKET, 0}, "send recv sendto recvfrom"},
+    {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, OWN_SOCKET, 0}, "send recv sendto recvfrom sendmsg recvmsg"},
     /* stdio, on /dev/null. It does without the last group, through which a path could be probed. */
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_LE, STDERR_FILENO, 0}, "read write writev lseek _llseek"},
     {SCMP_ACT_ERRNO(ENOTTY),

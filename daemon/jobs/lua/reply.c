@@ -73,7 +73,8 @@ static bool write_value(struct job *job, lua_State *lua, unsigned depth)
         const char *bytes = lua_tolstring(lua, -1, &size);
         resp_write_string(&job->reply, bytes, size);
     } else if (type == LUA_TTABLE) {
-        return write_table(job, lua, depth);
+        if (!write_table(job, lua, depth))
+            return false;
     } else if (type == LUA_TNUMBER && lua_isinteger(lua, -1)) {
         resp_write_int(&job->reply, lua_tointeger(lua, -1));
     } else if (type == LUA_TNUMBER) {
