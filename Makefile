@@ -46,6 +46,7 @@ packages:
 clean:
 	rm -rf $(BUILD)
 
+include systemd/rules.mk
 include tests/rules.mk
 include tests/bench/rules.mk
 -include $(shell find $(BUILD)/obj -name '*.d' 2>/dev/null)

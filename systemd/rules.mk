@@ -1,0 +1,30 @@
+# Installing and packaging. Templates are filled in on their way to their place, so that nothing
+# under $(BUILD) depends on PREFIX.
+prefix = $(if $(word 2,$(PREFIX)),$(error PREFIX cannot have a space in it),$(abspath $(PREFIX)))
+INSTALLED = '$(DESTDIR)'$(prefix)
+
+# $(call fill,TEMPLATE,PLACE,SED ARGUMENTS)
+fill = rm -f $(INSTALLED)/$(2) && umask 022 && \
+    sed -e 's|@PREFIX@|$(prefix)|g; s|@VERSION@|$(VERSION)|g' $(3) $(1) > $(INSTALLED)/$(2)
+
+# The plain units and those for tenants are the same but for these names.
+PLAIN := -e 's|@UNIT@|brood|g; s|@NAME@|brood|g; s|@INI@|brood.ini|g; s|@TENANT@||g'
+TENANT := -e 's|@UNIT@|brood@%i|g; s|@NAME@|brood-%i|g; s|@INI@|%i.ini|g; s|@TENANT@| for %i|g'
+SAMPLE := -e '/@SAMPLE@/{r conf/brood.ini' -e 'd}'
+
+.PHONY: install
+install: all
+	install -D $(BUILD)/brood $(INSTALLED)/bin/brood
+	install -D -m 644 $(BUILD)/libbroodmalloc.so $(INSTALLED)/lib/libbroodmalloc.so
+	install -D -m 644 daemon/include/brood/module.h $(INSTALLED)/include/brood/module.h
+	install -D -m 644 conf/brood.ini $(INSTALLED)/share/brood/brood.ini
+	install -D -m 644 systemd/brood.sysusers $(INSTALLED)/lib/sysusers.d/brood.conf
+	install -d $(addprefix $(INSTALLED)/,lib/pkgconfig lib/systemd/system share/man/man1 \
+	    share/man/man5)
+	$(call fill,systemd/brood.pc.in,lib/pkgconfig/brood.pc)
+	$(call fill,docs/man/brood.1.in,share/man/man1/brood.1)
+	$(call fill,docs/man/brood.ini.5.in,share/man/man5/brood.ini.5,$(SAMPLE))
+	$(call fill,systemd/brood.service.in,lib/systemd/system/brood.service,$(PLAIN))
+	$(call fill,systemd/brood.socket.in,lib/systemd/system/brood.socket,$(PLAIN))
+	$(call fill,systemd/brood.service.in,lib/systemd/system/brood@.service,$(TENANT))
+	$(call fill,systemd/brood.socket.in,lib/systemd/system/brood@.socket,$(TENANT))
