@@ -15,7 +15,7 @@ TEST_MODULES := $(patsubst tests/scenario/modules/%.c,$(BUILD)/modules/%.so, \
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 
-.PHONY: test test-programs units lint fuzz
+.PHONY: test soak test-programs units lint fuzz
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libbrood.a
 	@mkdir -p $(@D)
@@ -37,6 +37,12 @@ test:
 	@$(SUBMAKE) -s test-programs
 	@$(SUBMAKE) -s units BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)'
 	@BROOD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(or $(TESTS),tests)
+
+# The chaos test at full length. SEED chooses the jobs and the faults.
+SEED ?= 1
+soak:
+	@CHAOS_JOBS=10000000 CHAOS_FAULTS=1000 CHAOS_SEED=$(SEED) \
+	    $(MAKE) --no-print-directory test TESTS='-s tests/scenario/test_chaos.py'
 
 C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
 

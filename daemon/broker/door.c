@@ -91,6 +91,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
     struct door *door = watcher->data;
+    door_reserve_descriptor();
     if (accept_some(door, AT_ONCE))
         return;
     ev_io_stop(loop, watcher);

@@ -3,7 +3,7 @@
  * Settings: `data`, a file whose first line is the version that jobs report; `build_gate` and
  * `start_gate`, files without which the build or a worker's start does not go on; `start_fault`, a
  * file that makes workers fail to start; `ballast`, MiB to
- * add to the dataset. Files are in the ini file's folder. */
+ * add to the dataset; `ledger`, a file of counters. Files are in the ini file's folder. */
 #include <brood/module.h>
 
 #include <errno.h>
@@ -13,6 +13,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -21,6 +22,7 @@ enum { MIB = 1 << 20, WORKER_SOCKET = 3 };
 static char version[64];
 static const char *start_gate, *start_fault;
 static char *volatile kept;
+static unsigned char *ledger;
 
 static long number(brood_job *job, size_t index)
 {
@@ -33,12 +35,17 @@ static void await_file(const char *path)
         usleep(1000);
 }
 
-/* Appends the job's first argument to the file `marks`, which so counts how often each has run. */
+static void append_line(const char *path, const char *line)
+{
+    int fd = open(path, O_WRONLY | O_CREAT | O_APPEND, 0600);
+    dprintf(fd, "%s\n", line);
+    close(fd);
+}
+
+/* The file `marks` gets the job's first argument, and so counts how often each job has started. */
 static void mark(brood_job *job)
 {
-    int fd = open("marks", O_WRONLY | O_CREAT | O_APPEND, 0600);
-    dprintf(fd, "%s\n", brood_arg(job, 0).ptr ?: "");
-    close(fd);
+    append_line("marks", brood_arg(job, 0).ptr);
 }
 
 static void job_echo(brood_job *job, void *context)
@@ -71,6 +78,18 @@ static void job_mark(brood_job *job, void *context)
     mark(job);
     await_file(brood_arg(job, 1).ptr);
     job_tag(job, context);
+}
+
+/* NUMBER [MILLISECONDS]: the status "NUMBER VERSION", counted in that byte of the ledger. */
+static void job_count(brood_job *job, void *context)
+{
+    (void)context;
+    char text[128];
+    __atomic_fetch_add(&ledger[number(job, 0)], 1, __ATOMIC_RELAXED);
+    if (number(job, 1))
+        usleep((useconds_t)number(job, 1) * 1000);
+    snprintf(text, sizeof text, "%s %s", brood_arg(job, 0).ptr, version);
+    brood_reply_status(job, text);
 }
 
 static void job_fill(brood_job *job, void *context)
@@ -143,6 +162,13 @@ static void job_sleep(brood_job *job, void *context)
     brood_reply_int(job, usleep((useconds_t)number(job, 0) * 1000));
 }
 
+static void note_pid(const char *path)
+{
+    char pid[16];
+    snprintf(pid, sizeof pid, "%d", getpid());
+    append_line(path, pid);
+}
+
 /* Leaves a child, and a grandchild that has left the session, whose pids go to `pids`. */
 static void leave_descendants(void)
 {
@@ -151,7 +177,7 @@ static void leave_descendants(void)
             continue;
         if (escapes && (setsid() < 0 || fork() != 0))
             _exit(0);
-        dprintf(open("pids", O_WRONLY | O_CREAT | O_APPEND, 0600), "%d\n", getpid());
+        note_pid("pids");
         sleep(120);
         _exit(0);
     }
@@ -203,6 +229,7 @@ static void job_bad(brood_job *job, void *context)
     if (strcmp(kind, "babble") == 0)
         babble((size_t)number(job, 2), (unsigned)number(job, 3));
     if (strcmp(kind, "trample") == 0) {
+        note_pid("tramplers");
         trample((size_t)number(job, 2), (size_t)number(job, 3), (unsigned)number(job, 4));
         job_echo(job, context);
         return;
@@ -217,6 +244,15 @@ static int on_start(brood_module *module, void *context)
     (void)context;
     await_file(start_gate);
     return start_fault && access(start_fault, F_OK) == 0 ? brood_fail(module, "told to fail") : 0;
+}
+
+static void map_ledger(const char *path)
+{
+    int fd = path ? open(path, O_RDWR) : -1;
+    if (fd < 0)
+        return;
+    ledger = mmap(NULL, (size_t)lseek(fd, 0, SEEK_END), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
 }
 
 static void *idle(void *context)
@@ -244,6 +280,7 @@ int brood_module_build(brood_module *module)
         {"bad", job_bad},
         {"scribble", job_scribble},
         {"descriptors", job_descriptors},
+        {"count", job_count},
     };
     int *counter = calloc(1, sizeof *counter);
     for (size_t i = 0; i < sizeof jobs / sizeof *jobs; i++)
@@ -259,6 +296,7 @@ int brood_module_build(brood_module *module)
         return brood_fail(module, "the data says to fail");
     if (strcmp(version, "thread") == 0)
         pthread_create(&(pthread_t){0}, NULL, idle, NULL);
+    map_ledger(brood_setting(module, "ledger"));
     take_memory(ballast ? strtoul(ballast, NULL, 10) : 0);
     await_file(brood_setting(module, "build_gate"));
 
