@@ -23,7 +23,7 @@ void *heap_take_from_run(struct bin *bin);
 void heap_put_in_run(void *block, struct bin *bin);
 
 /* `otherwise` gets the requests that the thread cannot meet from what it has at hand. */
-static inline void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
+static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
 {
     if (unlikely(size - 1 >= SMALL_MAX))
         return otherwise(size);
@@ -32,16 +32,14 @@ static inline void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
     struct bin *bin = &self->bins[size_class];
     if (!bin->cached)
         return likely(bin->runs) ? heap_take_from_run(bin) : otherwise(size);
-    link_word *slot = self->cache[size_class][--bin->cached];
-    if (unlikely(*slot != link_encode(&bin->key, slot, 0)))
-        heap_die_of_link(&bin->key, slot);
-    slot_hand_out(slot);
-    *slot = 0;
+    void *slot = self->cache[size_class][--bin->cached];
+    link_check_cached(&bin->key, slot);
+    link_clear(slot_hand_out(slot));
     return slot;
 }
 
 /* `otherwise` gets all but the allocated blocks of the thread's own runs. */
-static inline void heap_free_or(void *block, void (*otherwise)(void *block))
+static ALWAYS_INLINE void heap_free_or(void *block, void (*otherwise)(void *block))
 {
     size_t end = atomic_load_explicit(&heap.end, memory_order_acquire);
     if (unlikely(offset_of(block) >= end || (uintptr_t)block % GRANULE)) {
@@ -63,7 +61,7 @@ static inline void heap_free_or(void *block, void (*otherwise)(void *block))
         return;
     }
     self->cache[size_class][bin->cached++] = block;
-    *(link_word *)block = link_encode(&bin->key, block, 0);
+    link_cached(&bin->key, block);
     poke(word, live ^ granule_bit(offset));
 }
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "allocator/fault.h"
-#include "allocator/layout.h"
+#include "allocator/list.h"
 
-/* Marks a free slot allocated and clears its link. Whatever a link says, no slot goes out twice. */
+/* Marks a free slot allocated. Whatever a link says, no slot goes out twice. */
 static inline void *slot_hand_out(void *slot)
 {
     size_t offset = offset_of(slot);
@@ -17,21 +17,18 @@ static inline void *slot_hand_out(void *slot)
 }
 
 /* Takes a slot from the bin's first run. */
-static inline void *run_take(struct bin *bin)
+static ALWAYS_INLINE void *run_take(struct bin *bin)
 {
     struct run *run = bin->runs;
-    char *slot = unit_start(run->unit);
+    void *slot;
     if (run->head) {
-        slot += (size_t)(run->head - 1) * bin->size;
-        uint64_t next = link_decode(&bin->key, slot, *(link_word *)slot);
-        if (unlikely(next > run->carved))
-            heap_die_of_link(&bin->key, slot);
-        run->head = (uint16_t)next;
-        *(link_word *)slot_hand_out(slot) = 0;
+        slot = slot_hand_out(list_pop(run, bin));
+        link_clear(slot);
     } else {
+        char *start = unit_start(run->unit);
         if (unlikely(run->carved == run->capacity))
-            heap_die("forged link cut short the free list of the run at", slot);
-        slot = slot_hand_out(slot + (size_t)run->carved * bin->size);
+            heap_die("forged link cut short the free list of the run at", start);
+        slot = slot_hand_out(start + (size_t)run->carved * bin->size);
         run->carved++;
     }
     if (unlikely(--run->room == 0))
@@ -42,9 +39,7 @@ static inline void *run_take(struct bin *bin)
 /* Puts a slot on the run's free list. The caller sees to its live bit and to the run's ring. */
 static inline void run_put(struct run *run, const struct link_key *key, void *slot)
 {
-    uint64_t index = (offset_of(slot) - run->unit * UNIT) * run->reciprocal >> 32;
-    *(link_word *)slot = link_encode(key, slot, run->head);
-    run->head = (uint16_t)(index + 1);
+    list_push(run, key, slot, (offset_of(slot) - run->unit * UNIT) * run->reciprocal >> 32);
     run->room++;
 }
 

@@ -262,7 +262,7 @@ void heap_span_release(size_t unit, size_t units)
     heap.used_units -= units;
     if (units >= PURGED_UNITS) {
         heap_os_purge(unit_start(unit), units * UNIT);
-        merge_span(unit, units, 0);
+        purge_span(merge_span(unit, units, 0), SIZE_MAX);
         retreat();
         return;
     }

@@ -53,8 +53,7 @@ static void empty_cache(struct thread_heap *self, unsigned size_class)
     struct bin *bin = &self->bins[size_class];
     while (bin->cached) {
         void *slot = self->cache[size_class][--bin->cached];
-        if (*(link_word *)slot != link_encode(&bin->key, slot, 0))
-            heap_die_of_link(&bin->key, slot);
+        link_check_cached(&bin->key, slot);
         struct run *run = run_holding(offset_of(slot) / UNIT);
         run_put(run, &bin->key, slot);
         heap_thread_settle(bin, run, run->room == 1);

@@ -32,6 +32,8 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libbrood.a
 units: $(UNITS)
 test-programs: all units $(TEST_MODULES)
 
+include tests/scenario/heap/rules.mk
+
 test:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@$(SUBMAKE) -s test-programs

@@ -1,0 +1,152 @@
+"""The drop-in malloc beside other allocators."""
+import glob
+import os
+import platform
+import shutil
+
+from harness import BUILD
+from measure import OUTPUT, QUICK, SECONDS, SOURCES, Metric, benchmark, scaled, timed
+from php import find_php85, fork_children
+
+PEAK = Metric("Peak MiB")
+START = Metric("Child start, ms", "lower")
+SCRIPT = Metric("Whole script, seconds", "lower")
+LIBRARY = str(BUILD / "libbroodmalloc.so")
+BITMAP_ONLY = str(OUTPUT / "malloc/bitmap/libbroodmalloc.so")
+WORKLOADS = OUTPUT / "malloc/workloads"
+UNHARDENED = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
+
+
+def allocators():
+    """What to preload for each."""
+    patterns = {
+        "jemalloc": "*/libjemalloc.so.2", "tcmalloc": "*/libtcmalloc_minimal.so.4",
+        "mimalloc": "*/libmimalloc.so.2",
+        "Scudo": f"llvm-14/lib/clang/*/lib/linux/*.scudo_standalone-{platform.machine()}.so"}
+    return {"brood": LIBRARY, "glibc": "",
+            **{name: glob.glob(f"/usr/lib/{pattern}")[0] for name, pattern in patterns.items()}}
+
+
+def c_workload(name):
+    counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 10_000,
+              "tiny": 100}
+    return [WORKLOADS, name, scaled(counts[name])]
+
+
+def lua_workload():
+    return ["lua5.4", SOURCES / "malloc/trees.lua", 10 if QUICK else 16]
+
+
+def php_workload(bench):
+    php = find_php85(bench)
+    if not php:
+        bench.note("The `php` workload ran on Debian's PHP.")
+    return [php or shutil.which("php"), "-n", SOURCES / "malloc/objects.php", scaled(6_000_000)]
+
+
+def race(bench, case, command, libraries, **options):
+    """Runs a command on each allocator. All must print the same."""
+    report, outputs = bench.folder() / "peak", set()
+
+    def trial(library, program=command[0]):
+        def figures():
+            seconds, output = timed(
+                ["time", "-f", "%M", "-o", report, "env", f"LD_PRELOAD={library}", program,
+                 *command[1:]], env={**os.environ, "USE_ZEND_ALLOC": "0"})
+            outputs.add(output)
+            return {SECONDS: seconds, PEAK: int(report.read_text()) / 1024}
+        return figures
+
+    trials = {name: trial(library) for name, library in libraries.items()}
+    if command[0] == WORKLOADS and "glibc" in libraries:
+        trials["musl"] = trial("", f"{WORKLOADS}-musl")
+    bench.compare(case, trials, **options)
+    assert len(outputs) == 1, f"the allocators disagree on {case}: {outputs}"
+
+
+def contest(bench, case, command, behind_fastest, ahead_of_scudo=None):
+    race(bench, case, command, allocators())
+    if ahead_of_scudo:
+        bench.target(f"{case}: times faster than Scudo",
+                     bench.ratio(SECONDS, case, "Scudo", "brood"), at_least=ahead_of_scudo)
+    bench.target(f"{case}: time over the fastest unhardened allocator's",
+                 max(bench.ratio(SECONDS, case, "brood", peer) for peer in UNHARDENED),
+                 at_most=behind_fastest)
+    if bench.median(PEAK, case, "glibc") > 100:
+        bench.target(f"{case}: peak memory over glibc's",
+                     bench.ratio(PEAK, case, "brood", "glibc"), at_most=1.2)
+
+
+@benchmark
+def small(bench):
+    """Small blocks
+
+    `threads`: 8 threads each replace the oldest of 64 blocks of 16 to 1,039 bytes, 2 million
+    times. `churn`: 20 million random replacements among 100,000 blocks of 16 to 271 bytes."""
+    for name in ("threads", "churn"):
+        contest(bench, name, c_workload(name), 1.5, ahead_of_scudo=4)
+
+
+@benchmark
+def other(bench):
+    """Other threads, large blocks and a tiny program
+
+    `remote`: 2 threads each allocate 5 million blocks of 16 to 271 bytes, which 2 others free.
+    `large`: 10,000 random replacements among 200 blocks of 64 KiB to 8 MiB, with a write to each
+    page. `tiny`: one block and one `printf`."""
+    for name in ("remote", "large"):
+        contest(bench, name, c_workload(name), 1.5)
+    race(bench, "tiny", c_workload("tiny"), allocators(), rounds=15)
+    bench.target("tiny: peak memory over glibc's", bench.ratio(PEAK, "tiny", "brood", "glibc"),
+                 at_most=1.2)
+
+
+@benchmark
+def lua(bench):
+    """Lua
+
+    Binary trees of depth 16 in Lua 5.4."""
+    contest(bench, "lua", lua_workload(), 1.1, ahead_of_scudo=1.5)
+
+
+@benchmark
+def php(bench):
+    """PHP
+
+    6 million random replacements among a million objects, each with a string and an array, in
+    PHP 8.5 with `USE_ZEND_ALLOC=0` and the cycle collector off."""
+    contest(bench, "php", php_workload(bench), 1.1, ahead_of_scudo=1.5)
+
+
+@benchmark
+def links(bench):
+    """What the links cost
+
+    The same heap, built to find its free slots in the bitmap and to write no link. It would notice
+    no write to a freed block."""
+    commands = {**{name: c_workload(name) for name in ("threads", "churn", "remote")},
+                "lua": lua_workload(), "php": php_workload(bench)}
+    for case, command in commands.items():
+        race(bench, case, command, {"Bitmap alone": BITMAP_ONLY, "brood": LIBRARY})
+    del bench.samples[PEAK]
+
+
+@benchmark
+def fork(bench):
+    """Forking PHP 8.5
+
+    A script fills 2000 MiB of PHP's heap with small objects, frees 30% of them and forks three
+    children in turn. Start is from just before `pcntl_fork` to the child's first statement. The
+    first two columns have `USE_ZEND_ALLOC=0`."""
+    if not (php85 := find_php85(bench)):
+        return
+    case, plain = f"{scaled(2000)} MiB", {"USE_ZEND_ALLOC": "0"}
+    for name, environment in {"brood": {**plain, "LD_PRELOAD": LIBRARY}, "glibc": plain,
+                              "Stock PHP": {}}.items():
+        seconds, children = fork_children(php85, scaled(2000), **environment)
+        for child in children:
+            bench.record(case, name, {START: child["start_us"] / 1000})
+        bench.record(case, name, {SCRIPT: seconds})
+    for name, factor in (("Stock PHP", 500), ("glibc", 5)):
+        bench.target(f"Child start: times faster than {name}",
+                     bench.ratio(START, case, name, "brood"), at_least=factor)

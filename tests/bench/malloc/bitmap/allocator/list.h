@@ -1,0 +1,37 @@
+/* Stands in for the real header to show what links cost: this heap finds its free slots in the
+ * bitmap and never touches them. A run's `head` is where the search starts. Only an empty cache
+ * sends a thread to a run, so the search meets no cached slot. */
+#pragma once
+
+#include "allocator/layout.h"
+
+static inline void link_cached(const struct link_key *key, void *slot)
+{
+    (void)key, (void)slot;
+}
+
+static inline void link_check_cached(const struct link_key *key, const void *slot)
+{
+    (void)key, (void)slot;
+}
+
+static inline void link_clear(void *slot)
+{
+    (void)slot;
+}
+
+static inline void list_push(struct run *run, const struct link_key *key, void *slot, size_t index)
+{
+    (void)key, (void)slot;
+    run->head = (uint16_t)(smaller((uint16_t)(run->head - 1), index) + 1);
+}
+
+static inline void *list_pop(struct run *run, const struct bin *bin)
+{
+    size_t offset = run->unit * UNIT + (size_t)(run->head - 1) * bin->size;
+    for (; peek(live_word(offset)) & granule_bit(offset); offset += bin->size)
+        run->head++;
+    bool is_last = run->room == run->capacity - run->carved + 1;
+    run->head = is_last ? 0 : run->head + 1;
+    return heap.base + offset;
+}

@@ -1,0 +1,12 @@
+BENCH_PACKAGES += time lua5.4 php-cli musl-tools libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 \
+    libclang-rt-14-dev
+BENCH_PROGRAMS += $(BUILD)/libbroodmalloc.so \
+    $(addprefix $(BENCH)/malloc/,workloads workloads-musl bitmap/libbroodmalloc.so)
+
+$(BENCH)/malloc/workloads-musl: override CC = musl-gcc
+$(BENCH)/malloc/workloads $(BENCH)/malloc/workloads-musl: tests/bench/malloc/workloads.c
+	@mkdir -p $(@D)
+	$(CC) -std=gnu17 -I. $(WARNINGS) -O2 -fno-builtin -pthread -o $@ $<
+
+$(BENCH)/malloc/bitmap/libbroodmalloc.so: $(wildcard allocator/* tests/bench/malloc/bitmap/*/*)
+	@$(MAKE) --no-print-directory $@ BUILD=$(@D) HEAP_VARIANT=-Itests/bench/malloc/bitmap
