@@ -18,7 +18,7 @@ LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lev -lcsv -lm
 LINK = $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,-z,relro,-z,now,--as-needed
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)
 
-.PHONY: all clean packages
+.PHONY: all clean demo packages
 all: $(BUILD)/brood
 
 # Defines HEAP_SOURCES (the heap) and MALLOC_SOURCES (what makes it a program's malloc).
@@ -42,6 +42,12 @@ $(BUILD)/brood: $(call objects,daemon/main.c $(SOURCES) $(MALLOC_SOURCES))
 
 packages:
 	@.ci/need $(BUILD_PACKAGES)
+
+demo:
+	@.ci/need $(BUILD_PACKAGES) ieee-data unicode-data redis-tools
+	@echo "Building brood under $(BUILD)/"
+	@$(SUBMAKE) -s $(BUILD)/brood
+	@PATH='$(abspath $(BUILD))':$$PATH examples/demo/run
 
 clean:
 	rm -rf $(BUILD)
