@@ -11,7 +11,7 @@
 #include <stdlib.h>
 
 #define LONGEST_BACKOFF 30.0
-#define SHORT_LIFE 1.0 /* a master that dies this soon counts as a failed build */
+#define SHORT_LIFE 1.0 /* masters that keep dying this soon are rebuilt at this pace */
 
 struct succession succession;
 
@@ -20,9 +20,9 @@ static struct request_queue callers = TAILQ_HEAD_INITIALIZER(callers);
 static struct request_queue later_callers = TAILQ_HEAD_INITIALIZER(later_callers);
 static struct conf *replacement; /* waits for the old generations to end */
 
-static unsigned failures; /* in a row, to get a generation that lasts */
-static bool is_hopeless;  /* a build has failed since a generation last served */
-static double failed_at, promoted_at;
+static unsigned failed_builds; /* since a generation last served */
+static unsigned short_lives;   /* in a row */
+static double rebuild_at, promoted_at;
 static ev_timer rebuild_timer;
 
 static struct conf *copy_of(const struct conf *conf)
@@ -45,7 +45,7 @@ static void conclude(const char *failure)
 {
     free(succession.last_failure);
     succession.last_failure = failure ? buffer_must(strdup(failure)) : NULL;
-    if (failure && (is_reloading || policy_worth_logging(failures)))
+    if (failure && (is_reloading || policy_worth_logging(failed_builds)))
         for (const char *line = failure, *end; *line; line = end + (*end == '\n')) {
             end = strchrnul(line, '\n');
             log_print(LOG_ERR, "%s%.*s", is_reloading ? "reload failed: " : "", (int)(end - line),
@@ -124,7 +124,7 @@ static void promote(struct generation *generation)
     succession.coming = NULL;
     succession.last_number = generation->number;
     promoted_at = broker.now;
-    is_hopeless = false;
+    failed_builds = 0;
     log_print(LOG_INFO, "generation %u is serving", generation->number);
     conclude(NULL);
 }
@@ -133,9 +133,8 @@ static void bury(struct generation *generation)
 {
     if (generation == succession.coming) {
         succession.coming = NULL;
-        is_hopeless = !succession.serving;
-        failures += is_hopeless;
-        failed_at = broker.now;
+        failed_builds += !succession.serving;
+        rebuild_at = broker.now + policy_backoff(failed_builds, LONGEST_BACKOFF);
         conclude(generation->cause);
         if (!succession.last_number) {
             broker.exit_status = 1;
@@ -146,8 +145,8 @@ static void bury(struct generation *generation)
     }
     if (generation == succession.serving) {
         succession.serving = NULL;
-        failures = broker.now - promoted_at < SHORT_LIFE ? failures + 1 : 0;
-        failed_at = broker.now;
+        short_lives = broker.now - promoted_at < SHORT_LIFE ? short_lives + 1 : 0;
+        rebuild_at = broker.now + policy_backoff(short_lives, SHORT_LIFE);
     }
     generation_destroy(generation);
     broker_hurry();
@@ -184,9 +183,8 @@ static void begin_reload(void)
  */
 static void rebuild_when_due(void)
 {
-    double wait = failed_at + policy_backoff(failures, LONGEST_BACKOFF) - broker.now;
-    if (wait > 0)
-        broker_wake_within(&rebuild_timer, wait);
+    if (rebuild_at > broker.now)
+        broker_wake_within(&rebuild_timer, rebuild_at - broker.now);
     else
         build(copy_of(broker.conf));
 }
@@ -223,7 +221,7 @@ void succession_tend(void)
 
 bool succession_is_hopeful(void)
 {
-    return (succession.coming || replacement) && !is_hopeless;
+    return (succession.coming || replacement) && !failed_builds;
 }
 
 void succession_stop(void)

@@ -203,8 +203,9 @@ class Saboteur:
         resource.prlimit(pid, resource.RLIMIT_NOFILE, usual)
 
     def fail_forks(self):
+        victim = self.worker()
         write(self.daemon, "no-fork")
-        self.kill_worker()
+        self.signal(victim, signal.SIGKILL)
         time.sleep(0.05)
         (self.daemon.folder / "no-fork").unlink()
 
@@ -284,8 +285,9 @@ def test_chaos(daemon):
 
     actors = [saboteur] + [Client(run, f"{SEED} {i}") for i in range(CLIENTS)]
     with ThreadPoolExecutor(len(actors)) as threads:
-        for work in [threads.submit(actor.work) for actor in actors]:
-            work.result()
+        works = [threads.submit(actor.work) for actor in actors]
+    for work in works:
+        assert not work.exception(), f"{work.exception()!r}\n{daemon.command('status').stdout}"
     after = settle(saboteur)
 
     assert run.answered >= JOBS and run.faults == FAULTS
