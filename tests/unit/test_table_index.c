@@ -66,6 +66,8 @@ static void test_ends_of_the_line(void **state)
         load("range = a", "v,a\nall,::/0\nnet,10.0.0.0/8\none,10.0.0.1\nfew,1.1.1.1 - 1.1.1.3\n"),
         "::", "all", "ffff:ffff:ffff:ffff:ffff:ffff:ffff:ffff", "all", "9.0.0.0", "all", "10.0.0.0",
         "net", "10.0.0.1", "one", "1.1.1.3", "few");
+    EXPECT(load("range = a", "v,a\nwider,1::..2::1\nwide,1::..2::\nmid,1::/65\nlow,1::/66\n"),
+           "1::", "low", "1::4000:0:0:0", "mid", "2::", "wide", "2::1", "wider");
     EXPECT(load("range = a", "v,a\nx,-5--3\ny,1..2\n"), "-4", "x", "-2", "none", "2", "y");
     EXPECT(load("range = a\nkey_format = hex", "v,a\nx,0000..007F\ny,A0-FF\nz,01-00-00\n"), "7f",
            "x", "U+00E9", "y", "80", "none", "10000", "z");

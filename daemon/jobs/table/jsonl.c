@@ -46,8 +46,9 @@ static bool fail(struct reader *reader, const char *cause)
     if (reader->at == reader->end)
         return input_fail(input, input->line,
                           "the line ends within a JSON object; each must be whole on one line");
-    return input_fail(input, input->line, "bad JSON at byte %td of the line: %s",
-                      reader->at - input->at + 1, cause);
+    return input_fail(input, input->line, "bad JSON at byte %td of the line: %s, at: %.*s",
+                      reader->at - input->at + 1, cause,
+                      TEXT_SHOWN(text_between(reader->at, reader->end)));
 }
 
 static bool take(struct reader *reader, char wanted)

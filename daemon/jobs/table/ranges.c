@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 /* A node is four cache lines, which load side by side. */
-enum { FANOUT = 16, PROGRESS_SPANS = 1 << 16 };
+enum { FANOUT = 16, BUCKETS = 256, CHILDREN = 4, PROGRESS_SPANS = 1 << 16 };
 
 #define HALF ((uint128)1 << 127)
 #define HIGHEST (~(uint128)0)
@@ -71,6 +71,46 @@ static int by_rank(const void *left, const void *right)
     return (a->order > b->order) - (a->order < b->order);
 }
 
+static uint128 higher(uint128 a, uint128 b)
+{
+    return a > b ? a : b;
+}
+
+/* A radix sort in place. On millions of ranges, qsort alone takes longer than reading them. */
+static void sort_by_first(struct span *spans, size_t count)
+{
+    if (count < BUCKETS / 8) {
+        qsort(spans, count, sizeof *spans, by_first);
+        return;
+    }
+    uint128 low = HIGHEST, high = 0;
+    for (size_t i = 0; i < count; i++) {
+        low = spans[i].first < low ? spans[i].first : low;
+        high = higher(high, spans[i].first);
+    }
+    unsigned shift = 0;
+    while ((high - low) >> shift >= BUCKETS)
+        shift++;
+    size_t next[BUCKETS], ends[BUCKETS] = {0};
+    for (size_t i = 0; i < count; i++)
+        ends[(spans[i].first - low) >> shift]++;
+    for (size_t bucket = 0, sum = 0; bucket < BUCKETS; bucket++) {
+        next[bucket] = sum;
+        ends[bucket] = sum += ends[bucket];
+    }
+    for (size_t bucket = 0, start = 0; bucket < BUCKETS; start = ends[bucket++]) {
+        while (next[bucket] < ends[bucket]) {
+            struct span *here = &spans[next[bucket]], span = *here;
+            struct span *home = &spans[next[(span.first - low) >> shift]++];
+            __builtin_prefetch(home + 2);
+            *here = *home;
+            *home = span;
+        }
+        if (shift && ends[bucket] - start > 1)
+            sort_by_first(spans + start, ends[bucket] - start);
+    }
+}
+
 static void place_and_sort(struct range_index *index, struct span *spans, size_t count)
 {
     /* Some IPv6 databases write every address as its integer, those of ::ffff:0:0/96 included. */
@@ -85,52 +125,65 @@ static void place_and_sort(struct range_index *index, struct span *spans, size_t
         sorted &= i == 0 || spans[i - 1].first <= spans[i].first;
     }
     if (!sorted)
-        qsort(spans, count, sizeof *spans, by_first);
+        sort_by_first(spans, count);
 }
 
-/* The ranges that have begun, as a binary heap with the best rank on top. */
+/* The ranges that have begun, as a heap with the best rank on top. A node's children lie side by
+ * side, and carry enough of their widths that comparing them seldom reads the ranges themselves. */
 struct open_spans {
-    const struct span **heap;
+    struct open_span {
+        uint64_t rough_width;
+        const struct span *span;
+    } * heap;
     size_t count;
 };
 
+static bool outranks(struct open_span a, struct open_span b)
+{
+    return a.rough_width != b.rough_width ? a.rough_width < b.rough_width
+                                          : by_rank(a.span, b.span) < 0;
+}
+
 static void open_span(struct open_spans *open, const struct span *span)
 {
+    uint128 width = span->last - span->first;
+    struct open_span added = {(uint64_t)(width >> 63 ? HALF >> 64 | width >> 65 : width), span};
     size_t at = open->count++;
-    for (; at > 0 && by_rank(span, open->heap[(at - 1) / 2]) < 0; at = (at - 1) / 2)
-        open->heap[at] = open->heap[(at - 1) / 2];
-    open->heap[at] = span;
+    for (; at > 0 && outranks(added, open->heap[(at - 1) / CHILDREN]); at = (at - 1) / CHILDREN)
+        open->heap[at] = open->heap[(at - 1) / CHILDREN];
+    open->heap[at] = added;
 }
 
 static void close_best(struct open_spans *open)
 {
-    const struct span *moved = open->heap[--open->count];
+    struct open_span *heap = open->heap, moved = heap[--open->count];
     size_t at = 0;
-    for (size_t child; (child = 2 * at + 1) < open->count; at = child) {
-        child += child + 1 < open->count && by_rank(open->heap[child + 1], open->heap[child]) < 0;
-        if (by_rank(moved, open->heap[child]) < 0)
+    for (size_t first, best; (best = first = CHILDREN * at + 1) < open->count; at = best) {
+        for (size_t child = first + 1; child < first + CHILDREN && child < open->count; child++)
+            best = outranks(heap[child], heap[best]) ? child : best;
+        if (outranks(moved, heap[best]))
             break;
-        open->heap[at] = open->heap[child];
+        heap[at] = heap[best];
     }
-    open->heap[at] = moved;
+    heap[at] = moved;
 }
 
 /* Sweeps the line, stopping wherever a range begins or the winning one ends. */
 static void cut_segments(struct range_index *index, const struct span *spans, size_t count)
 {
-    struct open_spans open = {buffer_must(calloc(count + 1, sizeof(void *))), 0};
+    struct open_spans open = {buffer_must(calloc(count + 1, sizeof *open.heap)), 0};
     uint128 *starts = buffer_must(calloc(2 * count + 1, sizeof *starts));
     const struct table_row **winners = buffer_must(calloc(2 * count + 1, sizeof(void *)));
     size_t segments = 0, next = 0;
     for (uint128 at = 0;;) {
-        while (open.count && open.heap[0]->last < at)
+        while (open.count && open.heap->span->last < at)
             close_best(&open);
         for (; next < count && spans[next].first == at; next++) {
             open_span(&open, &spans[next]);
             if (next % PROGRESS_SPANS == 0)
                 build_progress(3 * count + next, 4 * count);
         }
-        const struct span *best = open.count ? open.heap[0] : NULL;
+        const struct span *best = open.count ? open.heap->span : NULL;
         const struct table_row *row = best ? best->row : NULL;
         if (!segments || winners[segments - 1] != row) {
             starts[segments] = at;
@@ -158,11 +211,6 @@ static void sample_levels(struct range_index *index)
             index->levels[level][i] = index->levels[level - 1][i * FANOUT];
     }
     index->level_count = level;
-}
-
-static uint128 higher(uint128 a, uint128 b)
-{
-    return a > b ? a : b;
 }
 
 static uint128 measure_reach(struct range_index *index, const struct span *spans, size_t low,

@@ -1,0 +1,53 @@
+"""The ini file, as `brood check` and `brood serve` read it."""
+import re
+
+from harness import ROOT, brood
+
+SAMPLE = ROOT / "conf/brood.ini"
+
+
+def test_the_sample_is_valid():
+    result = brood("check", "-c", SAMPLE)
+    assert result.returncode == 0, result.stderr
+
+
+def test_the_manual_has_every_setting():
+    source = (ROOT / "conf/settings.c").read_text()
+    keys = re.findall(r'^    \{(?:[A-Z]+\(|")(\w+)', source, re.MULTILINE)
+    manual = (ROOT / "docs/configuration.md").read_text()
+    assert "rekey" in keys and "script" in keys
+    assert [key for key in keys if f"| `{key}` |" not in manual] == []
+
+
+def test_check_reports_every_error_in_order(daemon, folder):
+    (folder / "link").symlink_to(".")
+    (folder / "local.sh").touch()
+    daemon.configure("[pool:a]\nlisten = a.sock\nrekeey = lazy\nlisten_group = no-such-group\n"
+                     "[pool:b]\nlisten = link/a.sock\n"
+                     "[table:t]\nfile = .\nkey = k\nencoding = klingon\n"
+                     "[program:p]\ncommand = local.sh\n")
+    result = daemon.command("check")
+    assert result.returncode != 0
+    assert re.findall(r"brood\.ini:(\d+: .*)", result.stderr) == [
+        '3: unknown key "rekeey" in [pool:a]; did you mean "rekey"?',
+        '4: there is no group "no-such-group"',
+        f"6: {folder}/link/a.sock is already the socket of [pool:a]",
+        f"8: cannot read {folder}/.: Is a directory",
+        '10: unknown encoding "klingon"; `iconv -l` lists the known ones',
+        '12: cannot run local.sh: it is not in PATH; did you mean "./local.sh"?',
+    ]
+
+
+def test_what_is_no_ini_file(folder):
+    (folder / "wide.ini").write_text("[daemon]\n", encoding="utf-16")
+    for path, cause in [(folder, "Is a directory"), (folder / "none", "No such file"),
+                        (folder / "wide.ini", "save it as UTF-8"), ("/dev/zero", "larger than")]:
+        result = brood("check", "-c", path)
+        assert result.returncode != 0 and cause in result.stderr
+
+
+def test_a_file_from_windows_serves_from_any_folder(daemon, folder):
+    (folder / "my data.csv").write_text("k;v\n1;one\n")
+    daemon.ini.write_bytes('\ufeff[Table:t]\r\n  File = "my data.csv" ; here\r\n  KEY = k\r\n'
+                           "  separator = ;\r\n[pool:main]\r\nlisten = main.sock # it".encode())
+    assert daemon.start(cwd="/").client().hget("t:1", "v") == "one"
