@@ -12,13 +12,17 @@ PLAIN := -e 's|@UNIT@|brood|g; s|@NAME@|brood|g; s|@INI@|brood.ini|g; s|@TENANT@
 TENANT := -e 's|@UNIT@|brood@%i|g; s|@NAME@|brood-%i|g; s|@INI@|%i.ini|g; s|@TENANT@| for %i|g'
 SAMPLE := -e '/@SAMPLE@/{r conf/brood.ini' -e 'd}'
 
-.PHONY: install
+MANUAL = $(wildcard README.md) $(shell find docs -type f -not -path 'docs/man/*')
+
+.PHONY: install deb
+.SILENT: install
 install: all
 	install -D $(BUILD)/brood $(INSTALLED)/bin/brood
 	install -D -m 644 $(BUILD)/libbroodmalloc.so $(INSTALLED)/lib/libbroodmalloc.so
 	install -D -m 644 daemon/include/brood/module.h $(INSTALLED)/include/brood/module.h
 	install -D -m 644 conf/brood.ini $(INSTALLED)/share/brood/brood.ini
 	install -D -m 644 systemd/brood.sysusers $(INSTALLED)/lib/sysusers.d/brood.conf
+	for page in $(MANUAL); do install -D -m 644 $$page $(INSTALLED)/share/doc/brood/$$page || exit; done
 	install -d $(addprefix $(INSTALLED)/,lib/pkgconfig lib/systemd/system share/man/man1 \
 	    share/man/man5)
 	$(call fill,systemd/brood.pc.in,lib/pkgconfig/brood.pc)
@@ -28,3 +32,16 @@ install: all
 	$(call fill,systemd/brood.socket.in,lib/systemd/system/brood.socket,$(PLAIN))
 	$(call fill,systemd/brood.service.in,lib/systemd/system/brood@.service,$(TENANT))
 	$(call fill,systemd/brood.socket.in,lib/systemd/system/brood@.socket,$(TENANT))
+	echo Installed brood under $(INSTALLED)
+
+DEB_PACKAGES := build-essential debhelper lintian
+DEB := $(BUILD)/deb
+
+# dpkg-buildpackage writes into the source and beside it, so it gets a copy.
+deb:
+	@.ci/need $(BUILD_PACKAGES) $(DEB_PACKAGES)
+	rm -rf $(DEB) && mkdir -p $(DEB)/brood
+	tar -c --exclude='*.so' --exclude=node_modules $(filter-out build $(BUILD),$(wildcard *)) | \
+	    tar -x -C $(DEB)/brood
+	cd $(DEB)/brood && MAKEFLAGS= DEB_BUILD_OPTIONS=terse dpkg-buildpackage --build=binary --no-sign
+	lintian --fail-on error $(DEB)/brood_$(VERSION)_*.changes
