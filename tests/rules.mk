@@ -33,6 +33,7 @@ units: $(UNITS)
 test-programs: all units $(TEST_MODULES)
 
 include tests/scenario/heap/rules.mk
+include tests/systemd/rules.mk
 
 test:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)

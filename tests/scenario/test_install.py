@@ -1,0 +1,88 @@
+"""`make install`, and what it leaves outside the checkout."""
+import os
+import re
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+from harness import BUILD, ROOT
+from installed import check_builds_the_example_module, check_serves_a_table, run
+
+SYSTEMD = BUILD / "unpacked/systemd"
+
+
+def install(*variables):
+    run("make", "-C", ROOT, "install", f"BUILD={BUILD}", *variables, umask=0o077,
+        env={**os.environ, "MAKEFLAGS": ""})
+
+
+@pytest.fixture(scope="module")
+def prefix():
+    with tempfile.TemporaryDirectory(prefix="brood-test-") as path:
+        install(f"PREFIX={path}")
+        yield Path(path)
+
+
+@pytest.fixture
+def environment(prefix):
+    return {"PATH": f"{prefix}/bin:/usr/bin:/bin", "PKG_CONFIG_PATH": f"{prefix}/lib/pkgconfig"}
+
+
+def test_it_serves_a_table(folder, environment):
+    check_serves_a_table(folder, env=environment)
+
+
+def test_it_builds_the_example_module(prefix, folder, environment):
+    assert run("pkg-config", "--cflags", "brood", env=environment).split() == [
+        f"-I{prefix}/include"]
+    check_builds_the_example_module(ROOT / "examples", folder, env=environment)
+
+
+def test_its_malloc_loads(prefix):
+    library = f"{prefix}/lib/libbroodmalloc.so"
+    assert library in run("cat", "/proc/self/maps", env={"LD_PRELOAD": library})
+
+
+def test_a_second_install_names_only_its_own_prefix(prefix, folder):
+    install(f"DESTDIR={folder}", "PREFIX=/opt/second")
+    second = folder / "opt/second"
+    for path in second.rglob("*"):
+        assert (prefix / path.relative_to(second)).exists()
+        assert path.stat().st_mode & 0o777 == (0o755 if os.access(path, os.X_OK) else 0o644), path
+        if path.suffix in (".pc", ".service", ".socket", ".1", ".5"):
+            assert not re.search(f"@[A-Z]+@|{prefix}|{folder}|{ROOT}/", path.read_text()), path
+    assert "prefix=/opt/second\n" in (second / "lib/pkgconfig/brood.pc").read_text()
+    assert "ExecStart=/opt/second/bin/brood serve -c /etc/brood/%i.ini\n" in (
+        second / "lib/systemd/system/brood@.service").read_text()
+
+
+def test_the_man_pages_render_and_name_every_command_and_option(prefix):
+    pages = {}
+    for name in ("man1/brood.1", "man5/brood.ini.5"):
+        result = subprocess.run(["man", "--warnings", "-l", prefix / "share/man" / name],
+                                capture_output=True, text=True, env={"PATH": "/usr/bin:/bin"})
+        assert (result.returncode, result.stderr) == (0, "")
+        pages[name] = result.stdout
+    assert "[pool:main]" in pages["man5/brood.ini.5"]
+    usage = run(prefix / "bin/brood", "--help")
+    for word in re.findall(r"(?<=^  brood )[\w-]+|(?<=[ \[])--?[a-z]+", usage, re.MULTILINE):
+        assert word in pages["man1/brood.1"]
+
+
+def test_the_changelogs_are_of_this_version(prefix):
+    version = run(prefix / "bin/brood", "--version").split()[1]
+    assert f"\n## {version}\n" in (ROOT / "CHANGELOG.md").read_text()
+    assert (ROOT / "debian/changelog").read_text().startswith(f"brood ({version}) ")
+
+
+@pytest.mark.parametrize("name", ["brood", "brood@tenant"])
+def test_systemd_finds_the_units_sound_and_sandboxed(prefix, name):
+    library, = SYSTEMD.glob("usr/lib/*/systemd/libsystemd-shared-*")
+    environment = {"LD_LIBRARY_PATH": library.parent,
+                   "SYSTEMD_UNIT_PATH": f"{prefix}/lib/systemd/system:{SYSTEMD}/lib/systemd/system"}
+    analyze = SYSTEMD / "usr/bin/systemd-analyze"
+    result = subprocess.run([analyze, "verify", "--man=no", f"{name}.service", f"{name}.socket"],
+                            env=environment, capture_output=True, text=True)
+    assert (result.returncode, result.stderr) == (0, "")
+    run(analyze, "security", "--offline=yes", "--threshold=20", f"{name}.service", env=environment)

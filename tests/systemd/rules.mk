@@ -1,0 +1,21 @@
+# What the tests of running in production need: the first part in `make test`, the second in a guest.
+
+# The libraries of the three programs that are only unpacked.
+TEST_PACKAGES += openssl man-db liblua5.3-0 libopentracing-c-wrapper0 libsystemd-shared
+test-programs: $(addprefix $(BUILD)/unpacked/,haproxy prometheus systemd)
+
+$(BUILD)/unpacked/systemd: WITH := libsystemd-shared
+$(BUILD)/unpacked/%:
+	.ci/unpack $@ $* $(WITH)
+
+GUEST_PACKAGES := qemu-system-x86 mmdebstrap genext2fs e2fsprogs uidmap
+GUEST := $(BUILD)/systemd
+
+.PHONY: test-systemd
+test-systemd: deb
+	@.ci/need $(GUEST_PACKAGES)
+	@$(SUBMAKE) -s $(GUEST)/root.ext2 $(BUILD)/modules/probe.so $(BUILD)/bench/work.so
+	@tests/systemd/boot $(BUILD) $(TESTS)
+
+$(GUEST)/root.ext2: tests/systemd/make-image tests/systemd/guest.service
+	$< $(@D)

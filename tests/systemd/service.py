@@ -1,0 +1,76 @@
+"""The package's units, as an operator drives them in the guest."""
+import json
+import shutil
+import subprocess
+from pathlib import Path
+
+import probe
+from harness import Wire
+from installed import run
+
+PACKAGE = "/mnt/brood.deb"
+
+
+class Service:
+    """brood.service, or a tenant's instance of the template."""
+
+    def __init__(self, tenant=None):
+        self.name = f"brood@{tenant}" if tenant else "brood"
+        self.user = self.name.replace("@", "-")
+        self.units = [f"{self.name}.socket", f"{self.name}.service"]
+        self.ini = Path(f"/etc/brood/{tenant or 'brood'}.ini")
+        self.socket = Path(f"/run/{self.user}/main.sock")
+        self.control = self.socket.with_name("control.sock")
+        self.drop_ins = []
+        if tenant:
+            run("systemd-sysusers", "--inline", f"u {self.user}")
+        self.cursor = run("journalctl", "-n0", "--show-cursor").split()[-1]
+
+    def configure(self, module=None, **pool):
+        self.ini.write_text(
+            probe.ini(module, {"control": self.control}, listen=self.socket, **pool))
+        return self
+
+    def override(self, kind="service", **settings):
+        folder = Path(f"/run/systemd/system/{self.name}.{kind}.d")
+        folder.mkdir()
+        self.drop_ins.append(folder)
+        (folder / "test.conf").write_text(f"[{kind.title()}]\n{probe.settings(settings)}")
+        run("systemctl", "daemon-reload")
+        return self
+
+    def systemctl(self, verb, *options):
+        """Returns the exit status."""
+        return subprocess.run(["systemctl", verb, *options, self.name]).returncode
+
+    def start(self):
+        assert self.systemctl("start") == 0
+        return self
+
+    def show(self, key):
+        return run("systemctl", "show", "-P", key, self.name).strip()
+
+    def wire(self):
+        return Wire(self.socket)
+
+    def status(self):
+        return json.loads(Wire(self.control).call("STATUS"))
+
+    def journal(self, *options):
+        run("journalctl", "--sync")
+        return run("journalctl", "-u", self.name, "-o", "cat", "--after-cursor", self.cursor,
+                   *options)
+
+    def ping_as(self, user, group):
+        return subprocess.run(["redis-cli", "-s", self.socket, "PING"], user=user, group=group,
+                              extra_groups=[], stdout=subprocess.PIPE, stderr=subprocess.STDOUT,
+                              text=True).stdout.strip()
+
+    def clear(self):
+        """Leaves the units stopped and as they were installed."""
+        subprocess.run(["systemctl", "stop", *self.units])
+        subprocess.run(["systemctl", "reset-failed", *self.units], capture_output=True)
+        for folder in (*self.drop_ins, self.socket.parent):
+            shutil.rmtree(folder, ignore_errors=True)
+        if self.drop_ins:
+            run("systemctl", "daemon-reload")

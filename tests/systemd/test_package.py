@@ -1,0 +1,43 @@
+"""The package, from its installation to its removal."""
+from pathlib import Path
+
+from installed import check_builds_the_example_module, check_serves_a_table, run
+from service import PACKAGE, Service
+
+EXAMPLES = Path("/usr/share/doc/brood/examples")
+
+
+def test_it_comes_and_goes_with_its_services():
+    tenant = Service("leaving").configure().start()
+    plain = Service().start()
+    run("dpkg", "--purge", "brood")
+    assert [plain.show("MainPID"), tenant.show("MainPID")] == ["0", "0"]
+    assert "Connection refused" in tenant.ping_as("root", "root")
+    assert not plain.ini.exists()
+
+    run("dpkg", "--install", PACKAGE)
+    assert [plain.show("ActiveState"), plain.show("UnitFileState")] == ["active", "enabled"]
+    assert run("brood", "call", "-s", plain.socket, "checksum", "hello").startswith("2cf24dba5fb0")
+    assert "is serving" in run("brood", "status")
+
+
+def test_it_serves_a_table(tmp_path):
+    check_serves_a_table(tmp_path)
+
+
+def test_it_builds_the_example_module(tmp_path):
+    check_builds_the_example_module(EXAMPLES, tmp_path)
+
+
+def test_haproxy_runs_in_front_of_three_tenants(services):
+    for name in "abc":
+        services(name).configure().override("socket", SocketGroup="haproxy").start()
+    run("sh", "-ec", """./make-certificates /etc/haproxy/brood localhost
+                        cat haproxy.cfg local.cfg >/etc/haproxy/haproxy.cfg
+                        systemctl restart haproxy""", cwd=EXAMPLES / "haproxy")
+    try:
+        assert run("redis-cli", "-p", 6380, "--tls", "--cacert", "ca.crt",
+                   "--cert", "client.pem", "--key", "client.pem", "say", "hello",
+                   cwd="/etc/haproxy/brood") == "hello\n"
+    finally:
+        run("systemctl", "stop", "haproxy")
