@@ -122,14 +122,18 @@ size_t channel_read(struct channel *channel, struct buffer *inbox)
     return size;
 }
 
+bool channel_has(struct channel *channel, unsigned events)
+{
+    return ((events & CHANNEL_BYTES) && unread(channel)) ||
+           ((events & CHANNEL_ROOM) && channel_room(channel) == CHANNEL_RING_SIZE);
+}
+
 /* The sleeper stores its request and then looks; the other side stores its news and then looks for
  * a request. With both in sequential order, at least one sees the other. */
 bool channel_await(struct channel *channel, unsigned events)
 {
     channel->shared->sides[channel->side].awaited = events;
-    bool happened = ((events & CHANNEL_BYTES) && unread(channel)) ||
-                    ((events & CHANNEL_ROOM) && channel_room(channel) == CHANNEL_RING_SIZE);
-    return !happened && !channel->broken;
+    return !channel_has(channel, events) && !channel->broken;
 }
 
 bool channel_must_ring(struct channel *channel, enum channel_event event)

@@ -42,8 +42,11 @@ size_t channel_read(struct channel *channel, struct buffer *inbox);
 /* What a side may wait for. */
 enum channel_event { CHANNEL_BYTES = 1, CHANNEL_ROOM = 2 };
 
+/* Whether any of `events` holds. There is room once the outgoing ring is empty. */
+bool channel_has(struct channel *channel, unsigned events);
+
 /* Asks to be rung for any of `events`; 0 takes the request back. False when one of them holds
- * already, so that sleeping would miss it. There is room once the outgoing ring is empty. */
+ * already, so that sleeping would miss it. */
 bool channel_await(struct channel *channel, unsigned events);
 
 /* After publishing (CHANNEL_BYTES) or reading (CHANNEL_ROOM): whether the other side waits for

@@ -6,6 +6,7 @@
 #include "daemon/broker/queue.h"
 #include "daemon/broker/watch.h"
 #include "daemon/job_name.h"
+#include "daemon/spin.h"
 #include "ipc/frame.h"
 #include "ipc/resp_reply.h"
 
@@ -13,6 +14,8 @@ enum {
     ERROR_ROOM = 8192, /* an error reply is not held to max_reply */
     KEPT_INBOX = 1 << 20,
 };
+
+#define SPIN_SECONDS 30e-6
 
 struct child_list batch_holders = TAILQ_HEAD_INITIALIZER(batch_holders);
 
@@ -157,8 +160,23 @@ void batch_collect_all(void)
     }
 }
 
+/* Whether to turn again in place of sleeping, since quick jobs have only just been handed over. */
+static bool keep_turning(void)
+{
+    static struct spin spin;
+    struct child *child;
+    TAILQ_FOREACH (child, &batch_holders, in_all_busy)
+        if (child->batch.load < POLICY_SHARE_NS && broker.now - child->since < SPIN_SECONDS)
+            return channel_has(&child->channel, CHANNEL_BYTES) || spin_once(&spin);
+    return false;
+}
+
 void batch_await_all(void)
 {
+    if (keep_turning()) {
+        broker_hurry();
+        return;
+    }
     struct child *child;
     TAILQ_FOREACH (child, &batch_holders, in_all_busy) {
         bool needs_room = child->batch.unsent || !child->batch.count;

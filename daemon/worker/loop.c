@@ -3,6 +3,7 @@
 #include "daemon/clock.h"
 #include "daemon/job_name.h"
 #include "daemon/process.h"
+#include "daemon/spin.h"
 #include "daemon/worker/report.h"
 #include "ipc/frame.h"
 #include "ipc/message.h"
@@ -14,6 +15,7 @@
 enum {
     INSTANT_NS = 250,       /* the cost of a job that is not timed */
     RING_AFTER_NS = 100000, /* how much work a finished reply may wait behind */
+    SPIN_NS = 40000,
     KEPT_BUFFER = 4 << 20,
 };
 
@@ -23,6 +25,8 @@ struct loop {
     struct buffer inbox, reply;
     struct resp_words words;
     uint64_t unreported_ns; /* the cost of the replies published since the broker was last told */
+    uint64_t short_waits;   /* in a row */
+    struct spin spin;
 };
 
 static void check_channel(bool is_sound)
@@ -41,7 +45,6 @@ static void tell_broker(struct loop *loop, enum channel_event event)
 
 static void sleep_until(struct loop *loop, enum channel_event event)
 {
-    tell_broker(loop, CHANNEL_BYTES);
     struct message_received bell;
     if (channel_await(loop->channel, event) &&
         message_receive(PROCESS_SOCKET_FD, &bell, NULL) == MESSAGE_CLOSED) {
@@ -52,13 +55,24 @@ static void sleep_until(struct loop *loop, enum channel_event event)
     check_channel(channel_await(loop->channel, 0));
 }
 
+/* It spins only while waits keep being short, so a pool under light load does not. */
+static void wait_for(struct loop *loop, enum channel_event event)
+{
+    tell_broker(loop, CHANNEL_BYTES);
+    uint64_t began = clock_ns();
+    while (!channel_has(loop->channel, event))
+        if (loop->short_waits < 2 || clock_ns() - began > SPIN_NS || !spin_once(&loop->spin))
+            sleep_until(loop, event);
+    loop->short_waits = clock_ns() - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
+}
+
 static void send_bytes(struct loop *loop, const void *bytes, size_t size)
 {
     for (size_t room; (room = channel_room(loop->channel)) < size; size -= room) {
         channel_write(loop->channel, bytes, room);
         channel_publish(loop->channel);
         bytes = (const char *)bytes + room;
-        sleep_until(loop, CHANNEL_ROOM);
+        wait_for(loop, CHANNEL_ROOM);
     }
     channel_write(loop->channel, bytes, size);
 }
@@ -136,6 +150,6 @@ void loop_run(struct channel *channel, const struct conf *conf)
             buffer_free(&loop.inbox);
         if (loop.reply.capacity > KEPT_BUFFER)
             buffer_free(&loop.reply);
-        sleep_until(&loop, CHANNEL_BYTES);
+        wait_for(&loop, CHANNEL_BYTES);
     }
 }
