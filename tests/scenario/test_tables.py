@@ -121,3 +121,20 @@ def test_a_bad_file_stops_the_build(daemon, folder):
     result = daemon.command("check", "--build")
     assert result.returncode != 0
     assert f"{folder}/t.csv:3: an unclosed quote" in result.stderr
+
+
+def test_lookups_copy_none_of_the_dataset(daemon, folder):
+    keys = [f"É{n}" for n in range(20_000)]
+    (folder / "t.csv").write_text("k,v\n" + "".join(f"{key},{key:500}\n" for key in keys), "utf-8")
+    daemon.start("[table:t]\nfile = t.csv\nkey = k\nkey_format = nocase\n"
+                 "[pool:main]\nlisten = main.sock\nworkers = 1\n")
+    wire = daemon.wire()
+
+    def private_after(some):
+        for start in range(0, len(some), 100):
+            assert all(wire.call("MGET", *(f"t:{key.lower()}" for key in some[start:start + 100])))
+        return daemon.workers()[0]["private_bytes"]
+
+    # Asking for the same rows first gives the worker's buffers their size.
+    warm = private_after(keys[:100] * 20)
+    assert private_after(keys) - warm < daemon.status()["master"]["shared_bytes"] / 20

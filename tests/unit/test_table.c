@@ -121,6 +121,7 @@ static void test_faults_name_line_and_cause(void **state)
         {"range = a, b", "a,b\n1,-4\n", ":2: the range 1 to -4 ends before it starts"},
         {"range = a, b", "a,b\n1,1.5\n", ":2: \"1.5\" in column \"b\" is not an integer or an IP"},
         {"range = a, b", "a,b\n-1,1\n::1,::2\n", ":3: the range ::1 to ::2 brings negative"},
+        {"range = a", "a\n10.0.0.0/8\n0..4294967296\n", ":3: the range 0..4294967296 brings IP"},
         {"range = a", "a\n10.0.0.1/8\n", ":2: \"10.0.0.1/8\" in column \"a\" is not a range"},
         {"key = k", "{\"a\":1}", ":1: no column \"k\"; found \"a\""},
         {"key = k", "{\"k\":1}\n{\"a\":1}", ":2: the row's \"k\" is missing or null"},

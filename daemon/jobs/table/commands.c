@@ -30,7 +30,7 @@ static bool aim(struct resp_string word, struct target *target)
     return target->table != NULL;
 }
 
-static bool fail_table(struct job *job, struct resp_string word)
+static void fail_table(struct job *job, struct resp_string word)
 {
     struct buffer names = {0};
     for (size_t i = 0; i < table_count(); i++)
@@ -43,7 +43,6 @@ static bool fail_table(struct job *job, struct resp_string word)
         job_fail(job, "\"%.*s\" names no table; write TABLE:KEY, with one of %s", TEXT_SHOWN(word),
                  names.data);
     buffer_free(&names);
-    return false;
 }
 
 static bool fail_key(struct job *job, const struct target *target, const char *error)
@@ -69,8 +68,10 @@ static void prefetch(const struct job *job, size_t argument, bool row)
 static bool find_row(struct job *job, size_t argument, struct target *target)
 {
     const char *error;
-    if (!aim(job->args[argument], target))
-        return fail_table(job, job->args[argument]);
+    if (!aim(job->args[argument], target)) {
+        fail_table(job, job->args[argument]);
+        return false;
+    }
     target->row = table_lookup(target->table, target->key, &error);
     return !error || fail_key(job, target, error);
 }

@@ -46,12 +46,16 @@ const char *ranges_add(struct range_index *index, struct point first, struct poi
     } else {
         index->has_huge |= !last.negative && last.value >> 120;
         index->has_ipv4_numbers |= point_is_ipv4(first.value) && point_is_ipv4(last.value);
+        index->has_crossing |= is_small(first) && !is_small(last);
     }
     index->negatives |= first.negative;
     if (first.negative == last.negative ? span.last < span.first : last.negative)
         return "ends before it starts";
     if (index->negatives && (index->addresses || index->has_huge))
         return "brings negative numbers and IP addresses into one table";
+    if (index->addresses && index->has_crossing)
+        return "brings IP addresses into one table with a range of integers that begins among "
+               "those of IPv4 and ends beyond them";
     buffer_append(&index->spans, &span, sizeof span);
     return NULL;
 }

@@ -11,7 +11,8 @@ struct range_index {
     /* Every point lies on one line: that of IPv6 addresses, or that of integers, shifted up by half
      * its length if there are negative ones. */
     bool addresses, negatives;
-    bool has_huge, has_ipv4_numbers; /* among the ranges that are written as integers */
+    /* Whether a range of integers reaches 2^120, lies within ::ffff:0:0/96, or crosses 2^32. */
+    bool has_huge, has_ipv4_numbers, has_crossing;
 
     /* The line in segments, from 0 on. winners[i] is the row for the one that begins at
      * levels[0][i], or NULL. Each further level samples the one below it. */
