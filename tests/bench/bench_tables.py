@@ -1,11 +1,12 @@
 """Tables: their commands, the command-line client, and loading."""
+import socket
 import time
 
 from datasets import JSON_ROW, MILLION, NAME, pool, rows_file, table
 from harness import BROOD
 from measure import MIB, ROUNDS, SECONDS, Bench, Metric, benchmark, scaled, timed
 from peer import Redis
-from servers import load, memory_of, rate, start_brood
+from servers import PATIENCE, load, memory_of, rate, start_brood
 
 MEMORY = Metric("Memory, MiB", "lower")
 
@@ -16,8 +17,14 @@ def brood_loads(kind, count):
         ini = table(count, kind) + pool(workers=2)
         words = ["r:{}50" if kind == "ranges.csv" else "t:{}", "name"]
         with Bench() as scope:
+            notices = scope.enter_context(socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM))
+            notices.bind(str(scope.folder() / "notify"))
+            notices.settimeout(PATIENCE)
             start = time.perf_counter()
-            daemon = start_brood(scope, ini)
+            daemon = start_brood(scope, ini, wait=False,
+                                 env={"NOTIFY_SOCKET": notices.getsockname()})
+            while b"READY=1" not in notices.recv(4096):
+                pass
             seconds = time.perf_counter() - start
             memory = daemon.status()["master"]["shared_bytes"] + sum(
                 memory_of(pid, "RssAnon") for pid in daemon.processes())
@@ -41,7 +48,8 @@ def commands(bench):
 
     Random keys among a million rows of four columns, on 50 connections with a pipeline of 32.
     Redis holds the rows as JSON strings for `GET` and `MGET`, as hashes for the rest, and in a
-    sorted set for ranges. Its `HGETALL`, which also stands in for `ROWS`, leaves the key out."""
+    sorted set for ranges. Its `HGETALL` leaves the key column out, and its `MGET` of one key
+    stands in for `ROWS`."""
     daemon = start_brood(bench, table(MILLION) + table(MILLION, "ranges.csv") + pool(workers=2))
     strings, hashes = (Redis(bench, kind, MILLION) for kind in ("strings", "hashes"))
     hashes.pipe("ranges", MILLION)
@@ -58,7 +66,7 @@ def commands(bench):
     compare("`HGET`", hashes, NAME, "HGET t:{} name")
     compare("`HMGET` of 2", hashes, NAME, "HMGET t:{} city name")
     compare("`HGETALL`", hashes, NAME, "HGETALL t:{}")
-    compare("`ROWS`", hashes, "", "ROWS t:{}", "HGETALL t:{}")
+    compare("`ROWS`", strings, JSON_ROW, "ROWS t:{}", "MGET t:{}")
     compare("`HGET` in ranges", hashes, NAME, "HGET r:{}50 name",
             "ZRANGEBYSCORE r {}50 +inf LIMIT 0 1")
 
@@ -99,9 +107,10 @@ def lines(bench):
 def formats(bench):
     """Loading each format
 
-    brood is timed from exec until it serves, in steps of 5 ms, and its memory is that of all of
+    brood is timed from exec until it reports that it is ready, and its memory is that of all of
     its processes. Redis is already running, and `redis-cli --pipe` sends it the same rows as
-    commands that were encoded beforehand."""
+    commands that were encoded beforehand: into hashes, strings for JSON Lines, and a sorted set for
+    ranges."""
     for count in (scaled(10_000), scaled(500_000)):
         for case, kind, theirs in (("CSV", "csv", "hashes"), ("quoted CSV", "quoted.csv", "hashes"),
                                    ("TSV", "tsv", "hashes"), ("JSON Lines", "jsonl", "strings"),

@@ -10,7 +10,7 @@ import harness
 from harness import Daemon, wait_for
 from measure import OUTPUT, QUICK, RATE, timed
 
-harness.PATIENCE = 180  # for the largest builds
+PATIENCE = harness.PATIENCE = 180  # for the largest builds
 
 LOAD_SECONDS = 0.1 if QUICK else float(os.environ.get("LOAD_SECONDS") or 0.5)
 
@@ -38,11 +38,11 @@ def rate(address, *words, **options):
     return lambda: {RATE: load(address, *words, **options)["rate"]}
 
 
-def start_brood(bench, ini):
-    """Returns a daemon that serves. It stops with `bench`, or at daemon.stop()."""
+def start_brood(bench, ini, **options):
+    """The options are those of Daemon.start. The daemon stops with `bench`, if not before."""
     daemon = Daemon(bench.folder())
     bench.callback(daemon.stop)
-    return daemon.start(ini)
+    return daemon.start(ini, **options)
 
 
 def accepts(address):
