@@ -28,8 +28,11 @@ struct rule {
 
 static const struct rule rules[] = {
     /* Memory. qsort asks sysinfo how much there is. */
-    {SCMP_ACT_ALLOW, {0}, "brk mmap mmap2 munmap mremap mprotect futex futex_time64 sysinfo"},
-    /* The two kinds of advice left out take pages of the machine out of service. */
+    {SCMP_ACT_ALLOW, {0}, "brk munmap mremap mprotect futex futex_time64 sysinfo"},
+    /* Mapping a descriptor that the build left open would be a way to write to its file. */
+    {SCMP_ACT_ALLOW, {3, SCMP_CMP_MASKED_EQ, MAP_ANONYMOUS, MAP_ANONYMOUS}, "mmap mmap2"},
+    /* The two kinds of advice left out take pages of the machine out of service. The one
+     * after them installs guard pages. */
     {SCMP_ACT_ALLOW, {2, SCMP_CMP_LT, MADV_HWPOISON, 0}, "madvise"},
     {SCMP_ACT_ALLOW, {2, SCMP_CMP_EQ, MADV_HWPOISON + 2, 0}, "madvise"},
     /* Time and waiting. */

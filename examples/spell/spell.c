@@ -40,13 +40,13 @@ static void suggest(brood_job *job, void *dictionary)
 
 int brood_module_build(brood_module *module)
 {
-    const char *stem = brood_setting(module, "dictionary");
-    if (!stem)
-        return brood_fail(module, "set dictionary to the path of a .dic file, without the .dic");
+    const char *name = brood_setting(module, "dictionary");
+    if (!name)
+        return brood_fail(module, "set dictionary to the name of one, such as en_US");
 
     char affixes[PATH_MAX], words[PATH_MAX];
-    snprintf(affixes, sizeof affixes, "%s.aff", stem);
-    snprintf(words, sizeof words, "%s.dic", stem);
+    snprintf(affixes, sizeof affixes, "/usr/share/hunspell/%s.aff", name);
+    snprintf(words, sizeof words, "/usr/share/hunspell/%s.dic", name);
     /* Hunspell would take a missing file for an empty dictionary. */
     if (access(affixes, R_OK) != 0 || access(words, R_OK) != 0)
         return brood_fail(module, "cannot read %s and %s", affixes, words);

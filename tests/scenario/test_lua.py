@@ -63,6 +63,7 @@ def test_errors_carry_file_and_line(lua):
         "error(404)": "404",
         "error(setmetatable({}, {__tostring = function() return 'object' end}))": "object",
         "error('%s\\r\\n+OK')": "%s  +OK",
+        "collectgarbage('all')": "bad argument #1 to 'collectgarbage' (invalid option 'all')",
         "local t; return t.x": "attempt to index a nil value (local 't')",
         "local function f() return 1 + f() end; f()": "stack overflow",
     }.items():

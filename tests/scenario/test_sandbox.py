@@ -4,14 +4,14 @@ from harness import MODULES
 from plugins import error_of, lua_section, pool
 
 PRISONER = f"[module:prisoner]\npath = {MODULES}/prisoner.so\n"
-CALLS = ["openat", "mkdirat", "execve", "socket", "clone", "kill", "tgkill", "sendto"]
+CALLS = ["openat", "mkdirat", "execve", "socket", "clone", "kill", "tgkill", "sendto", "mmap"]
 
 
-@pytest.mark.parametrize("settings", [
-    {}, {"rekey": "eager"}, {"max_jobs": 1},
-], ids=["lazy", "eager", "pristine"])
-def test_memory_clocks_and_stdio_are_no_breach(daemon, settings):
-    daemon.start(PRISONER + pool(sandbox="yes", **settings))
+@pytest.mark.parametrize("setting", [
+    "rekey = lazy", "rekey = eager", "max_jobs = 1", "[daemon]\nheap = system",
+])
+def test_memory_clocks_and_stdio_are_no_breach(daemon, setting):
+    daemon.start(PRISONER + pool(sandbox="yes") + setting)
     assert daemon.wire().pipeline([("compute",)] * 5) == [1] * 5
 
 

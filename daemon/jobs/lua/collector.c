@@ -7,7 +7,6 @@
 #include <lauxlib.h>
 #include <stdint.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -157,19 +156,22 @@ void collector_freeze(lua_State *lua)
 /* The upvalue is the library's own function. */
 static int collect_garbage(lua_State *lua)
 {
+    enum { COLLECT, STEP, COUNT, IS_RUNNING, INCREMENTAL, GENERATIONAL };
+    static const char *const options[] = {"collect",     "step",         "count", "isrunning",
+                                          "incremental", "generational", "stop",  "restart",
+                                          "setpause",    "setstepmul",   NULL};
     const struct collector *collector = collector_of(lua);
-    const char *option = luaL_optstring(lua, 1, "collect");
-    bool asks = strcmp(option, "count") == 0 || strcmp(option, "isrunning") == 0;
-    bool collects = strcmp(option, "collect") == 0;
-    if (!collector->frozen_bytes || asks || (collects && !collector->big))
+    int option = luaL_checkoption(lua, 1, options[COLLECT], options);
+    if (!collector->frozen_bytes || option == COUNT || option == IS_RUNNING ||
+        (option == COLLECT && !collector->big))
         return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
 
-    if (collects || strcmp(option, "step") == 0)
+    if (option == COLLECT || option == STEP)
         lua_gc(lua, LUA_GCSTEP, 0);
-    if (strcmp(option, "step") == 0)
+    if (option == STEP)
         lua_pushboolean(lua, true);
-    else if (strcmp(option, "incremental") == 0 || strcmp(option, "generational") == 0)
-        lua_pushliteral(lua, "generational");
+    else if (option == INCREMENTAL || option == GENERATIONAL)
+        lua_pushstring(lua, options[GENERATIONAL]);
     else
         lua_pushinteger(lua, 0);
     return 1;

@@ -9,8 +9,7 @@
 static lua_CFunction library_resume, library_close;
 static lua_State *volatile running; /* NULL outside every coroutine */
 
-/* Whether the message begins "FILE:LINE:" for the file of some function on the stack, or of any
- * script, since it may have come out of a coroutine or the compiler. */
+/* An error may name another script than the one that raised it last, as after `require`. */
 static bool has_position(const char *message, const char *file)
 {
     size_t length = strlen(file);

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -63,6 +64,8 @@ static void attempt(brood_job *job, void *context)
         result = syscall(SYS_tgkill, master, master, 0);
     else if (strcmp(call, "sendto") == 0)
         result = syscall(SYS_sendto, 4, "", 0, 0, NULL, 0);
+    else if (strcmp(call, "mmap") == 0)
+        result = (long)mmap(NULL, 1, PROT_READ, MAP_SHARED, STDIN_FILENO, 0);
     else if (strcmp(call, "statx") == 0)
         result = syscall(SYS_statx, STDIN_FILENO, path, 0, STATX_TYPE, &status);
     else
