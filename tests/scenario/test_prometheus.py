@@ -5,7 +5,8 @@ from harness import BUILD, wait_for
 from probe import ini, is_error, write
 
 PROMTOOL = BUILD / "unpacked/prometheus/usr/bin/promtool"
-EXTRA = "[table:pets]\nfile = pets.csv\nkey = name\n[pool:other]\nlisten = other.sock\nworkers = 1\n"
+EXTRA = ("[table:pets]\nfile = pets.csv\nkey = name\n"
+         "[pool:other]\nlisten = other.sock\nworkers = 1\n")
 
 
 def checked_samples(daemon):

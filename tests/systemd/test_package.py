@@ -37,7 +37,7 @@ def test_haproxy_runs_in_front_of_three_tenants(services):
                         systemctl restart haproxy""", cwd=EXAMPLES / "haproxy")
     try:
         assert run("redis-cli", "-p", 6380, "--tls", "--cacert", "ca.crt",
-                   "--cert", "client.pem", "--key", "client.pem", "say", "hello",
-                   cwd="/etc/haproxy/brood") == "hello\n"
+                   "--cert", "client.pem", "--key", "client.pem", "PING",
+                   cwd="/etc/haproxy/brood") == "PONG\n"
     finally:
         run("systemctl", "stop", "haproxy")
