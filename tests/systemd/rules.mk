@@ -15,6 +15,7 @@ GUEST := $(BUILD)/systemd
 test-systemd: deb
 	@.ci/need $(GUEST_PACKAGES)
 	@$(SUBMAKE) -s $(GUEST)/root.ext2 $(BUILD)/modules/probe.so $(BUILD)/bench/work.so
+	@$(SUBMAKE) -s install DESTDIR=$(GUEST)/installed PREFIX=/usr/local
 	@tests/systemd/boot $(BUILD) $(TESTS)
 
 $(GUEST)/root.ext2: tests/systemd/make-image tests/systemd/guest.service

@@ -2,6 +2,7 @@
 import json
 import shutil
 import subprocess
+import time
 from pathlib import Path
 
 import probe
@@ -24,7 +25,7 @@ class Service:
         self.drop_ins = []
         if tenant:
             run("systemd-sysusers", "--inline", f"u {self.user}")
-        self.cursor = run("journalctl", "-n0", "--show-cursor").split()[-1]
+        self.since = f"@{time.time():.6f}"
 
     def configure(self, module=None, **pool):
         self.ini.write_text(
@@ -58,8 +59,7 @@ class Service:
 
     def journal(self, *options):
         run("journalctl", "--sync")
-        return run("journalctl", "-u", self.name, "-o", "cat", "--after-cursor", self.cursor,
-                   *options)
+        return run("journalctl", "-u", self.name, "-o", "cat", "--since", self.since, *options)
 
     def ping_as(self, user, group):
         return subprocess.run(["redis-cli", "-s", self.socket, "PING"], user=user, group=group,

@@ -7,6 +7,18 @@ from service import PACKAGE, Service
 EXAMPLES = Path("/usr/share/doc/brood/examples")
 
 
+def check_make_install_can_stand_in(plain):
+    run("sh", "-ec", """userdel brood
+                        cp -r /mnt/installed/usr/local /usr
+                        systemd-sysusers
+                        install -D -m 644 /usr/local/share/brood/brood.ini /etc/brood/brood.ini
+                        systemctl enable --now brood""")
+    assert "path=/usr/local/bin/brood" in plain.show("ExecStart")
+    assert plain.ping_as("brood", "brood") == "PONG"
+    run("systemctl", "disable", "--now", *plain.units)
+    run("rm", "-r", plain.ini, *Path("/usr/local").iterdir())
+
+
 def test_it_comes_and_goes_with_its_services():
     tenant = Service("leaving").configure().start()
     plain = Service().start()
@@ -15,10 +27,21 @@ def test_it_comes_and_goes_with_its_services():
     assert "Connection refused" in tenant.ping_as("root", "root")
     assert not plain.ini.exists()
 
-    run("dpkg", "--install", PACKAGE)
+    try:
+        check_make_install_can_stand_in(plain)
+    finally:
+        run("dpkg", "--install", PACKAGE)
     assert [plain.show("ActiveState"), plain.show("UnitFileState")] == ["active", "enabled"]
     assert run("brood", "call", "-s", plain.socket, "checksum", "hello").startswith("2cf24dba5fb0")
     assert "is serving" in run("brood", "status")
+
+
+def test_the_sample_makes_a_tenant(services):
+    tenant = services("acme")
+    sample = Path("/usr/share/brood/brood.ini").read_text()
+    tenant.ini.write_text(sample.replace("/run/brood/", "/run/brood-acme/"))
+    run("systemctl", "enable", "--now", "brood@acme")
+    assert "/run/brood-acme/main.sock" in run("brood", "status", "-c", tenant.ini)
 
 
 def test_it_serves_a_table(tmp_path):
