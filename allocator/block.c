@@ -79,9 +79,9 @@ void *heap_alloc_zeroed(size_t size)
 /* Aborts unless the block is allocated. The pending bit is read first because it falls last. */
 static inline unsigned class_of_block(const void *block, enum heap_use use)
 {
-    size_t end = atomic_load(&heap.end), offset = offset_of(block);
+    size_t offset = offset_of(block);
     uint64_t bit = granule_bit(offset);
-    if (offset >= end || offset % GRANULE || atomic_load(pending_word(offset)) & bit ||
+    if (granule_of(block) >= atomic_load(&heap.granules) || atomic_load(pending_word(offset)) & bit ||
         !(peek(live_word(offset)) & bit))
         heap_die_of_pointer(use, block);
     return class_at(offset / UNIT);
@@ -111,18 +111,29 @@ void heap_check_size(const void *block, size_t alignment, size_t size)
         heap_die("wrong size in a sized free of", block);
 }
 
-void heap_put_in_run(void *block, struct bin *bin)
+static ALWAYS_INLINE void put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word,
+                                     uint64_t rest)
 {
-    size_t offset = offset_of(block);
-    _Atomic uint64_t *word = live_word(offset);
-    struct run *run = run_holding(offset / UNIT);
-    /* A thread may come by full runs of a class that it has never used. */
-    if (unlikely(!bin->size))
-        heap_thread_bin(heap_self, class_at(run->unit));
+    struct run *run = run_holding(offset_of(block) / UNIT);
     run_put(run, &bin->key, block);
-    poke(word, peek(word) ^ granule_bit(offset));
+    poke(word, rest);
     if (unlikely(run->room == 1 || run->room == run->capacity))
         heap_thread_settle(bin, run, run->room == 1);
+}
+
+/* A thread may come by full runs of a class that it has never used. */
+__attribute__((cold, noinline)) static void put_in_new_bin(void *block, _Atomic uint64_t *word,
+                                                           uint64_t rest)
+{
+    put_in_run(block, heap_thread_bin(heap_self, class_at(offset_of(block) / UNIT)), word, rest);
+}
+
+void heap_put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
+{
+    if (likely(bin->size))
+        put_in_run(block, bin, word, rest);
+    else
+        put_in_new_bin(block, word, rest);
 }
 
 static void free_large(void *block)

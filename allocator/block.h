@@ -20,49 +20,61 @@ bool heap_trim(void);
 void *heap_alloc_slowly(size_t size);
 void heap_free_slowly(void *block);
 void *heap_take_from_run(struct bin *bin);
-void heap_put_in_run(void *block, struct bin *bin);
+/* `rest` is the block's word of the live bitmap, less the block. */
+void heap_put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest);
+
+/* Keeps gcc from working the pointer out anew for each use. */
+static inline void *opaque(void *pointer)
+{
+    __asm__("" : "+r"(pointer));
+    return pointer;
+}
 
 /* `otherwise` gets the requests that the thread cannot meet from what it has at hand. */
 static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
 {
-    if (unlikely(size - 1 >= SMALL_MAX))
+    size_t size_class;
+    if (likely(size - 1 < TABLED_MAX))
+        size_class = heap.classes[(size - 1) / GRANULE];
+    else if (size - 1 < SMALL_MAX)
+        size_class = class_of(size);
+    else
         return otherwise(size);
     struct thread_heap *self = heap_self;
-    size_t size_class = class_of(size);
-    struct bin *bin = &self->bins[size_class];
-    if (!bin->cached)
+    struct bin *bin = opaque(&self->bins[size_class]);
+    if (unlikely(cache_is_empty(bin)))
         return likely(bin->runs) ? heap_take_from_run(bin) : otherwise(size);
-    void *slot = self->cache[size_class][--bin->cached];
-    link_check_cached(&bin->key, slot);
-    link_clear(slot_hand_out(slot));
-    return slot;
+    struct cached_slot top = cache_pop(self, bin);
+    link_check_cached(&bin->key, top.slot);
+    link_clear(slot_hand_out_at(top.slot, top.live_word));
+    return top.slot;
 }
 
 /* `otherwise` gets all but the allocated blocks of the thread's own runs. */
 static ALWAYS_INLINE void heap_free_or(void *block, void (*otherwise)(void *block))
 {
-    size_t end = atomic_load_explicit(&heap.end, memory_order_acquire);
-    if (unlikely(offset_of(block) >= end || (uintptr_t)block % GRANULE)) {
+    size_t granule = granule_of(block);
+    if (unlikely(granule >= atomic_load_explicit(&heap.granules, memory_order_acquire))) {
         otherwise(block);
         return;
     }
     struct thread_heap *self = heap_self;
-    size_t offset = offset_of(block);
-    uint64_t size_class = peek(tag_at(offset / UNIT)) ^ self->tag;
-    _Atomic uint64_t *word = live_word(offset);
-    uint64_t live = peek(word);
-    if (unlikely(size_class >= CLASS_COUNT || !(live >> offset / GRANULE % 64 & 1))) {
+    struct chunk *chunk = opaque(&heap.chunks[granule / (CHUNK / GRANULE)]);
+    uint64_t size_class = peek(&chunk->tags[granule / (UNIT / GRANULE) % CHUNK_UNITS]) ^ self->tag;
+    _Atomic uint64_t *word = &chunk->live[granule / 64 % CHUNK_WORDS];
+    uint64_t live = peek(word), rest = live & ~(UINT64_C(1) << granule % 64);
+    if (unlikely(size_class >= CLASS_COUNT || rest == live)) {
         otherwise(block);
         return;
     }
-    struct bin *bin = &self->bins[size_class];
-    if (bin->cached == bin->cache_limit) {
-        heap_put_in_run(block, bin);
+    struct bin *bin = opaque(&self->bins[size_class]);
+    if (unlikely(bin->top == bin->limit)) {
+        heap_put_in_run(block, bin, word, rest);
         return;
     }
-    self->cache[size_class][bin->cached++] = block;
+    cache_push(self, bin, (struct cached_slot){block, word});
     link_cached(&bin->key, block);
-    poke(word, live ^ granule_bit(offset));
+    poke(word, rest);
 }
 
 static inline void *heap_alloc(size_t size)

@@ -47,7 +47,7 @@ void heap_die(const char *what, const void *address)
 
 static enum pointer_kind classify(size_t offset)
 {
-    if (offset >= atomic_load(&heap.end))
+    if (offset / GRANULE >= atomic_load(&heap.granules))
         return FOREIGN;
     size_t unit = offset / UNIT;
     unsigned size_class = class_at(unit);
@@ -73,7 +73,7 @@ static bool fits_another_slot(const struct link_key *key, const void *slot)
     uint64_t link = *(const link_word *)slot;
     unsigned size_class = class_at(offset_of(slot) / UNIT);
     size_t size = class_size(size_class);
-    for (size_t unit = 0; unit < atomic_load(&heap.end) / UNIT; unit++) {
+    for (size_t unit = 0; unit < atomic_load(&heap.granules) * GRANULE / UNIT; unit++) {
         const struct run *run = run_at(unit);
         if (class_at(unit) != size_class || run->unit != unit)
             continue;

@@ -73,7 +73,8 @@ static bool move_piece(int file, char *start, size_t size, off_t position)
 static bool move_area(int file, const struct area *area, size_t size, size_t position)
 {
     for (size_t offset = 0; offset < size; offset += HUGE_PAGE)
-        if (!move_piece(file, area->start + offset, smaller(HUGE_PAGE, size - offset),
+        if (!(area == &heap.block_area && heap_area_is_hole(&heap.holes, offset)) &&
+            !move_piece(file, area->start + offset, smaller(HUGE_PAGE, size - offset),
                         (off_t)(position + offset)))
             return false;
     return true;
@@ -147,7 +148,7 @@ void heap_reshare(void *start, size_t size)
         return;
     for (size_t step; offset < end; offset += step) {
         step = smaller(RESHARE_BATCH - offset % RESHARE_BATCH, end - offset);
-        if (!chunk_at(offset / UNIT)->thawed)
+        if (!chunk_at(offset / UNIT)->thawed && !heap_area_is_hole(&heap.holes, offset))
             reshare_batch(heap.base + offset, step, copy);
     }
     heap_os_unmap(copy, RESHARE_BATCH);

@@ -153,38 +153,13 @@ static void notice_fork(struct generation *now)
     heap_unlock();
 }
 
-/* The kernel puts programs at two thirds of the address space and maps downwards from its top, or
- * else near one third. The areas lie at random between three and five eighths. */
-static void place_areas(void)
-{
-    uintptr_t top = (uintptr_t)1 << (64 - __builtin_clzl((uintptr_t)__builtin_frame_address(0)));
-#ifdef __SANITIZE_THREAD__
-    top = (uintptr_t)1 << 39; /* all that ThreadSanitizer leaves to the program down there */
-#endif
-    size_t capacity = smaller(top / 8, (size_t)1 << 40);
-    struct {
-        struct area *area;
-        size_t capacity, gap_max;
-    } plan[] = {
-        {&heap.thread_area, capacity / 256, top / 16},
-        {&heap.chunk_area, capacity / 32, capacity / 64},
-        {&heap.block_area, capacity, capacity / 64},
-    };
-    uint64_t random[3];
-    heap_os_random(random, sizeof random);
-    uintptr_t next = top / 8 * 3;
-    for (int i = 0; i < 3; i++) {
-        next += round_up(1 + random[i] % plan[i].gap_max, HUGE_PAGE);
-        *plan[i].area = (struct area){.start = (char *)next, .capacity = plan[i].capacity};
-        next += plan[i].capacity;
-    }
-    heap.base = heap.block_area.start;
-    heap.chunks = (struct chunk *)heap.chunk_area.start;
-}
-
 static void set_up(void)
 {
-    place_areas();
+    heap_area_place(&heap.thread_area, &heap.chunk_area, &heap.block_area);
+    heap.base = heap.block_area.start;
+    heap.chunks = (struct chunk *)heap.chunk_area.start;
+    for (size_t size = GRANULE; size <= TABLED_MAX; size += GRANULE)
+        heap.classes[(size - 1) / GRANULE] = (uint8_t)class_of(size);
     if (!heap_generation_reserve(1))
         heap_die("cannot map the heap's first pages at", heap.thread_area.start);
     heap_thread_setup();

@@ -7,6 +7,7 @@
 
 #include <stdalign.h>
 
+#include "allocator/area.h"
 #include "allocator/heap.h"
 #include "allocator/key.h"
 #include "allocator/os.h"
@@ -71,11 +72,15 @@ struct bin {
     struct link_key key;
     struct run *runs; /* a ring of those that have room */
     uint32_t size;
-    uint16_t cached;
-    uint16_t cache_limit;
+    uint16_t top, limit; /* byte offsets into the cache, of which the class has CACHE_ROW bytes */
 };
 
-enum { CACHE_SLOTS = 32 };
+struct cached_slot {
+    void *slot;
+    _Atomic uint64_t *live_word;
+};
+
+enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
 
 struct thread_heap {
     uint64_t tag; /* 0 in a child that has not re-keyed yet */
@@ -84,7 +89,7 @@ struct thread_heap {
     _Atomic bool attached;
     alignas(64) struct bin bins[CLASS_COUNT];
     /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
-    void *cache[CLASS_COUNT][CACHE_SLOTS];
+    struct cached_slot cache[CLASS_COUNT * CACHE_SLOTS];
 };
 
 /* What a child must not inherit. The kernel gives it zeros here however it was forked, which sends
@@ -107,6 +112,7 @@ struct process_key {
     uint32_t epoch;
 };
 
+#define TABLED_MAX ((size_t)2048)
 enum { KEYS_KEPT = 3, SPAN_BINS = 128 };
 
 struct span_bins {
@@ -118,11 +124,12 @@ struct span_bins {
 struct heap {
     char *base;
     struct chunk *chunks;
-    _Atomic size_t end; /* offsets below this have a chunk; it never falls */
+    _Atomic size_t granules; /* how many have a chunk; it never falls */
     struct generation *_Atomic now;
     uint64_t nobody; /* this generation's lowest tag: any below it is inherited */
     size_t frozen_units;
     size_t inherited_units;
+    uint8_t classes[TABLED_MAX / GRANULE]; /* class_of, which is slow on some processors */
 
     alignas(64) struct area block_area, chunk_area, thread_area;
     struct process_key keys[KEYS_KEPT]; /* the newest first */
@@ -136,13 +143,23 @@ struct heap {
     size_t used_units, peak_units, dirty_units;
     size_t largest_freed;
     struct span_bins clean, dirty;
+    struct holes holes; /* each lies within a free span */
 };
+
+_Static_assert(sizeof(struct heap) <= 4096, "a child copies one page of it");
 
 extern INTERNAL struct heap heap;
 
 static inline size_t offset_of(const void *pointer)
 {
     return (uintptr_t)pointer - (uintptr_t)heap.base;
+}
+
+/* A pointer that is misaligned or outside the heap gives `heap.granules` or more. */
+static inline size_t granule_of(const void *pointer)
+{
+    size_t offset = offset_of(pointer);
+    return offset / GRANULE | offset << 60;
 }
 
 static inline char *unit_start(size_t unit)

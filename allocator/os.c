@@ -40,31 +40,12 @@ bool heap_os_advise(void *start, size_t size, int advice)
     return done;
 }
 
-bool heap_area_grow(struct area *area, size_t size, size_t step, bool huge)
+bool heap_os_map_at(char *start, size_t size)
 {
-    if (size <= area->mapped)
-        return true;
-    size = round_up(size, step);
-    if (size > area->capacity)
-        return false;
-    char *wanted = area->start + area->mapped;
-    char *start = map(wanted, size - area->mapped);
-    if (start != wanted) {
-        if (start)
-            heap_os_unmap(start, size - area->mapped);
-        return false;
-    }
-    size_t split = huge ? smaller(larger(area->huge_from, area->mapped), size) : size;
-    heap_os_advise(start, split - area->mapped, MADV_NOHUGEPAGE);
-    heap_os_advise(area->start + split, size - split, MADV_HUGEPAGE);
-    area->mapped = size;
-    return true;
-}
-
-void heap_area_shrink(struct area *area, size_t size)
-{
-    heap_os_unmap(area->start + size, area->mapped - size);
-    area->mapped = size;
+    char *placed = map(start, size);
+    if (placed && placed != start)
+        heap_os_unmap(placed, size);
+    return placed == start;
 }
 
 char *heap_os_map_aligned(size_t size)

@@ -9,15 +9,6 @@
 
 #define HUGE_PAGE ((size_t)2 << 20)
 
-/* A range that is mapped from its start as it is needed. The rest is not reserved, so it counts
- * against no limit: it lies where the kernel places nothing of its own accord. */
-struct area {
-    char *start;
-    size_t mapped;
-    size_t capacity;
-    size_t huge_from; /* bytes past this offset ask for huge pages when they are mapped */
-};
-
 static inline size_t round_up(size_t size, size_t power_of_two)
 {
     return (size + power_of_two - 1) & ~(power_of_two - 1);
@@ -33,10 +24,8 @@ static inline size_t larger(size_t a, size_t b)
     return a > b ? a : b;
 }
 
-/* Maps the area up to at least `size`, in multiples of `step`. New memory reads as zeros. */
-bool heap_area_grow(struct area *area, size_t size, size_t step, bool huge);
-void heap_area_shrink(struct area *area, size_t size);
-
+/* Maps anonymous memory just there, unless something else is. */
+bool heap_os_map_at(char *start, size_t size);
 /* Anonymous memory that starts on a huge page boundary, or NULL. */
 char *heap_os_map_aligned(size_t size);
 void heap_os_unmap(void *start, size_t size);

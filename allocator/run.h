@@ -5,15 +5,18 @@
 #include "allocator/list.h"
 
 /* Marks a free slot allocated. Whatever a link says, no slot goes out twice. */
+static inline void *slot_hand_out_at(void *slot, _Atomic uint64_t *word)
+{
+    uint64_t live = peek(word), with_slot = live | granule_bit((uintptr_t)slot);
+    if (unlikely(with_slot == live))
+        heap_die("forged link to the allocated block", slot);
+    poke(word, with_slot);
+    return slot;
+}
+
 static inline void *slot_hand_out(void *slot)
 {
-    size_t offset = offset_of(slot);
-    _Atomic uint64_t *word = live_word(offset);
-    uint64_t live = peek(word);
-    if (unlikely(live >> offset / GRANULE % 64 & 1))
-        heap_die("forged link to the allocated block", slot);
-    poke(word, live | granule_bit(offset));
-    return slot;
+    return slot_hand_out_at(slot, live_word(offset_of(slot)));
 }
 
 /* Takes a slot from the bin's first run. */

@@ -8,7 +8,7 @@
 #define SMALL_PAGE_BYTES (2 * CHUNK)
 /* Free memory that is kept however little is in use. */
 #define KEPT_UNITS (8 * MIB_UNITS)
-/* A span of this size goes back to the system as soon as it is freed. */
+/* A span of this size goes back to the system as soon as it is freed, addresses and all. */
 #define PURGED_UNITS (32 * MIB_UNITS)
 enum { FIT_TRIES = 8 };
 
@@ -112,18 +112,32 @@ static struct run *merge_span(size_t unit, size_t units, size_t dirty_units)
     return run_at(unit);
 }
 
-/* Purges the end of a free span, as far back as it takes to cover `wanted` dirty units. */
+static void unmap_units(size_t unit, size_t end)
+{
+    heap_area_punch(&heap.block_area, &heap.holes, unit * UNIT, end * UNIT);
+}
+
+/* Purges a free span from its end, by chunks, until `wanted` dirty units have gone. */
 static void purge_span(struct run *span, size_t wanted)
 {
-    size_t unit = span->unit, end = unit + span->units, from = end, purged = 0;
+    size_t unit = span->unit, end = unit + span->units, purged = 0;
+    size_t from = end, stretch_end = end; /* a stretch of dirty chunks takes one call */
     unlist_span(span);
-    while (from > unit && purged < smaller(wanted, span->dirty_units)) {
+    while (purged < smaller(wanted, span->dirty_units)) {
         size_t to = from;
         from = larger(unit, (to - 1) / CHUNK_UNITS * CHUNK_UNITS);
-        purged += visit_dirt(from, to - from, DIRT_CLEAR).units;
+        size_t found = visit_dirt(from, to - from, DIRT_CLEAR).units;
+        if (!found) {
+            heap_os_purge(unit_start(to), (stretch_end - to) * UNIT);
+            stretch_end = from;
+        }
+        purged += found;
     }
-    heap_os_purge(unit_start(from), (end - from) * UNIT);
+    heap_os_purge(unit_start(from), (stretch_end - from) * UNIT);
     list_span(unit, end - unit, span->dirty_units - purged);
+    size_t clean_from = span->dirty_units ? from : unit;
+    if (end - clean_from >= PURGED_UNITS)
+        unmap_units(clean_from, end);
 }
 
 /* The largest spans go first: they take the fewest calls, and split the fewest huge pages. */
@@ -134,20 +148,21 @@ static void purge_down_to(size_t dirty_units)
                    heap.dirty_units - dirty_units);
 }
 
-/* Gives back the address space of a long free span at the frontier. */
-static void retreat(void)
+/* Makes room under a limit on address space. */
+static void unmap_free_spans(void)
 {
-    struct run *span = free_span_before(heap.frontier);
-    if (!span || span->units - span->dirty_units < PURGED_UNITS)
-        return;
-    size_t unit = span->unit, dirty_units = span->dirty_units;
-    size_t keep = round_up(visit_dirt(unit, span->units, DIRT_COUNT).end, CHUNK_UNITS);
-    if (keep >= heap.frontier)
-        return;
-    unlist_span(span);
-    list_span(unit, keep - unit, dirty_units);
-    heap.frontier = keep;
-    heap_area_shrink(&heap.block_area, keep * UNIT);
+    purge_down_to(0);
+    for (unsigned bin = SPAN_BINS - 1; bin >= bin_of(2 * CHUNK_UNITS); bin--) {
+        struct run *first = heap.clean.rings[bin];
+        for (struct run *span = first; span; span = span->next == first ? NULL : span->next)
+            unmap_units(span->unit, span->unit + span->units);
+    }
+}
+
+static bool map_units(size_t unit, size_t units)
+{
+    return heap_area_fill(&heap.block_area, &heap.holes, unit * UNIT, (unit + units) * UNIT,
+                          !heap.shuns_huge_pages);
 }
 
 /* Moves the frontier on, and returns the free span that then ends at it. */
@@ -162,8 +177,8 @@ static struct run *advance(size_t units)
         heap_area_shrink(&heap.block_area, mapped);
         return NULL;
     }
-    if (end > atomic_load(&heap.end))
-        atomic_store(&heap.end, end);
+    if (end / GRANULE > atomic_load(&heap.granules))
+        atomic_store(&heap.granules, end / GRANULE);
     /* Storing first spares a new page of descriptors a read fault ahead of its write fault. */
     run_at(unit)->units = (uint32_t)units;
     struct run *span = merge_span(unit, units, 0);
@@ -215,10 +230,20 @@ static struct run *find_span(size_t units)
     return advance(units - (span ? span->units : 0));
 }
 
+static struct run *find_mapped_span(size_t units)
+{
+    for (int tries = 0; tries < 2 && units <= heap.block_area.capacity / UNIT; tries++) {
+        struct run *span = find_span(units);
+        if (span && map_units(span->unit, units))
+            return span;
+        unmap_free_spans();
+    }
+    return NULL;
+}
+
 struct run *heap_span_take(size_t units, size_t alignment, size_t *dirty)
 {
-    size_t needed = units + (larger(alignment, UNIT) / UNIT - 1);
-    struct run *span = needed <= heap.block_area.capacity / UNIT ? find_span(needed) : NULL;
+    struct run *span = find_mapped_span(units + (larger(alignment, UNIT) / UNIT - 1));
     if (!span)
         return NULL;
     uintptr_t start = round_up((uintptr_t)unit_start(span->unit), alignment);
@@ -245,7 +270,7 @@ bool heap_span_resize(struct run *span, size_t units)
         size_t at_hand = next ? next->units : 0;
         if (at_hand < more)
             next = end + at_hand == heap.frontier ? advance(more - at_hand) : NULL;
-        if (!next)
+        if (!next || !map_units(end, more))
             return false;
         carve(next, end, more);
     }
@@ -263,7 +288,6 @@ void heap_span_release(size_t unit, size_t units)
     if (units >= PURGED_UNITS) {
         heap_os_purge(unit_start(unit), units * UNIT);
         purge_span(merge_span(unit, units, 0), SIZE_MAX);
-        retreat();
         return;
     }
     visit_dirt(unit, units, DIRT_SET);
@@ -272,17 +296,14 @@ void heap_span_release(size_t unit, size_t units)
      * large buffer tends to want another. Neither should fault its memory in again each time. */
     heap.largest_freed = larger(heap.largest_freed, units);
     size_t allowed = heap.used_units + larger(KEPT_UNITS, 2 * heap.largest_freed);
-    if (heap.dirty_units > allowed) {
+    if (heap.dirty_units > allowed)
         purge_down_to(allowed - allowed / 4);
-        retreat();
-    }
 }
 
 bool heap_span_purge_all(void)
 {
     bool any = heap.dirty_units > 0;
     purge_down_to(0);
-    retreat();
     return any;
 }
 

@@ -26,7 +26,9 @@ struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class)
     if (!bin->size) {
         bin->key = heap_key_for(size_class);
         bin->size = (uint32_t)class_size(size_class);
-        bin->cache_limit = (uint16_t)larger(1, smaller(CACHE_SLOTS, CACHE_BYTES / bin->size));
+        size_t slots = larger(1, smaller(CACHE_SLOTS - 1, CACHE_BYTES / bin->size));
+        bin->top = (uint16_t)(size_class * CACHE_ROW);
+        bin->limit = (uint16_t)(bin->top + slots * sizeof(struct cached_slot));
     }
     return bin;
 }
@@ -51,8 +53,8 @@ void heap_thread_settle(struct bin *bin, struct run *run, bool was_full)
 static void empty_cache(struct thread_heap *self, unsigned size_class)
 {
     struct bin *bin = &self->bins[size_class];
-    while (bin->cached) {
-        void *slot = self->cache[size_class][--bin->cached];
+    while (!cache_is_empty(bin)) {
+        void *slot = cache_pop(self, bin).slot;
         link_check_cached(&bin->key, slot);
         struct run *run = run_holding(offset_of(slot) / UNIT);
         run_put(run, &bin->key, slot);

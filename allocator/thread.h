@@ -6,6 +6,25 @@
 /* Never null: a thread with no heap has one of zeros, on which every fast path fails. */
 extern INTERNAL THREAD_LOCAL struct thread_heap *heap_self;
 
+static inline bool cache_is_empty(const struct bin *bin)
+{
+    return bin->top % CACHE_ROW == 0;
+}
+
+static inline void cache_push(struct thread_heap *self, struct bin *bin, struct cached_slot entry)
+{
+    size_t top = bin->top;
+    bin->top = (uint16_t)(top + sizeof entry);
+    *(struct cached_slot *)((char *)self->cache + top) = entry;
+}
+
+static inline struct cached_slot cache_pop(struct thread_heap *self, struct bin *bin)
+{
+    size_t top = bin->top - sizeof(struct cached_slot);
+    bin->top = (uint16_t)top;
+    return *(struct cached_slot *)((char *)self->cache + top);
+}
+
 void heap_thread_setup(void);
 /* Forgets this thread's heap without touching it. */
 void heap_thread_disown(void);

@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "allocator/block.h"
+#include "tests/bench/random.h"
 
 #define MIB ((size_t)1 << 20)
 
@@ -92,6 +93,34 @@ static void a_large_block_grows_and_shrinks_in_place(void **state)
     heap_free(block);
 }
 
+/* More blocks than there can be holes, written at their ends, and large enough to be unmapped. */
+static void unmapped_spans_come_back_as_zeros(void **state)
+{
+    (void)state;
+    enum { PLACES = 6 * HOLES_MAX };
+    char *blocks[PLACES] = {0};
+    uint64_t random = 1;
+    size_t most_holes = 0;
+    heap_use_huge_pages(false);
+    for (int step = 0; step < 3000; step++) {
+        char **block = &blocks[random_below(&random, PLACES)];
+        if (*block) {
+            assert_int_equal(**block + (*block)[heap_block_size(*block) - 1], 2);
+            heap_free(*block);
+            *block = NULL;
+            most_holes = larger(most_holes, heap.holes.count);
+            continue;
+        }
+        *block = heap_alloc_zeroed(32 * MIB + random_below(&random, 2 * MIB));
+        assert_non_null(*block);
+        assert_int_equal((**block)++ + (*block)[heap_block_size(*block) - 1]++, 0);
+    }
+    assert_int_equal(most_holes, HOLES_MAX);
+    for (int place = 0; place < PLACES; place++)
+        heap_free(blocks[place]);
+    assert_int_equal(heap.holes.count, 1);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -101,6 +130,7 @@ int main(void)
         cmocka_unit_test(a_block_never_shows_its_link),
         cmocka_unit_test(free_neighbours_merge_and_are_zeroed_again),
         cmocka_unit_test(a_large_block_grows_and_shrinks_in_place),
+        cmocka_unit_test(unmapped_spans_come_back_as_zeros),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

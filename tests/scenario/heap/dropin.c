@@ -158,7 +158,12 @@ static void address_space_limit(void)
         while (count)
             free(blocks[--count]);
     }
-    free(filled(64 * MIB, 0));
+    /* A small block after each large one keeps the holes apart. */
+    for (size_t size = 60 * MIB; size <= 100 * MIB; size += 20 * MIB) {
+        void *large = filled(size, 1);
+        CHECK(hidden(malloc(MIB)) && is_filled(large, size, 1));
+        free(large);
+    }
     CHECK(memory_of("VmSize") < 48 * MIB);
 }
 

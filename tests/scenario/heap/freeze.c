@@ -55,8 +55,9 @@ static void without_huge_pages(void)
 
 static void leaves_zeros_out(void)
 {
-    char *sparse = calloc(256, MIB);
-    CHECK(sparse);
+    char *gone = malloc(64 * MIB), *sparse = calloc(256, MIB);
+    CHECK(gone && sparse);
+    free(gone);
     sparse[100 * MIB] = 1;
     CHECK(heap_freeze() == 0 && heap_stats().frozen_bytes < 8 * MIB);
     CHECK(sparse[100 * MIB] == 1 && is_filled(sparse + 99 * MIB, MIB, 0));
