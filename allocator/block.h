@@ -62,8 +62,8 @@ static ALWAYS_INLINE void heap_free_or(void *block, void (*otherwise)(void *bloc
     struct chunk *chunk = opaque(&heap.chunks[granule / (CHUNK / GRANULE)]);
     uint64_t size_class = peek(&chunk->tags[granule / (UNIT / GRANULE) % CHUNK_UNITS]) ^ self->tag;
     _Atomic uint64_t *word = &chunk->live[granule / 64 % CHUNK_WORDS];
-    uint64_t live = peek(word), rest = live & ~(UINT64_C(1) << granule % 64);
-    if (unlikely(size_class >= CLASS_COUNT || rest == live)) {
+    uint64_t rest = peek(word);
+    if (unlikely(size_class >= CLASS_COUNT || !test_and_put(&rest, granule, false))) {
         otherwise(block);
         return;
     }

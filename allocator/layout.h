@@ -59,12 +59,12 @@ struct run {
 /* The bitmaps have a bit for each granule, so only the start of a block can be marked. A block is
  * allocated exactly when it is live and not pending. Only a run's owner writes `live`. */
 struct chunk {
-    uint64_t dirty[CHUNK_UNITS / 64]; /* free units that may not be zeros */
-    bool thawed;                      /* was frozen, and is anonymous memory again */
     alignas(64) _Atomic uint64_t tags[CHUNK_UNITS];
     struct run runs[CHUNK_UNITS];
     _Atomic uint64_t live[CHUNK_WORDS];
     _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
+    uint64_t dirty[CHUNK_UNITS / 64]; /* free units that may not be zeros */
+    bool thawed; /* was frozen, and is anonymous memory again */
 };
 
 /* One thread's share of one size class. All zeros until the thread first uses the class. */
@@ -83,13 +83,13 @@ struct cached_slot {
 enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
 
 struct thread_heap {
+    struct bin bins[CLASS_COUNT];
     uint64_t tag; /* 0 in a child that has not re-keyed yet */
     struct thread_heap *next_idle;
     alignas(64) _Atomic uint32_t inbox; /* one more than a unit with pending frees, or 0 */
     _Atomic bool attached;
-    alignas(64) struct bin bins[CLASS_COUNT];
     /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
-    struct cached_slot cache[CLASS_COUNT * CACHE_SLOTS];
+    alignas(64) struct cached_slot cache[CLASS_COUNT * CACHE_SLOTS];
 };
 
 /* What a child must not inherit. The kernel gives it zeros here however it was forked, which sends
@@ -201,6 +201,24 @@ static inline _Atomic uint64_t *pending_word(size_t offset)
 static inline uint64_t granule_bit(size_t offset)
 {
     return UINT64_C(1) << offset / GRANULE % 64;
+}
+
+/* Sets or clears bit `granule % 64`, and tells whether it was set. gcc takes several instructions
+ * for each, and the length of the fast paths decides how many cache misses can overlap. */
+static inline bool test_and_put(uint64_t *word, size_t granule, bool value)
+{
+    bool was_set;
+#ifdef __x86_64__
+    if (value)
+        __asm__("bts %2, %0" : "+r"(*word), "=@ccc"(was_set) : "r"(granule));
+    else
+        __asm__("btr %2, %0" : "+r"(*word), "=@ccc"(was_set) : "r"(granule));
+#else
+    uint64_t bit = UINT64_C(1) << granule % 64;
+    was_set = *word & bit;
+    *word = value ? *word | bit : *word & ~bit;
+#endif
+    return was_set;
 }
 
 static inline uint64_t peek(const _Atomic uint64_t *word)

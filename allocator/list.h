@@ -30,10 +30,25 @@ static inline void list_push(struct run *run, const struct link_key *key, void *
 /* For a list that is not empty. A link can lead only to a carved slot of the same run. */
 static inline void *list_pop(struct run *run, const struct bin *bin)
 {
-    char *slot = unit_start(run->unit) + (size_t)(run->head - 1) * bin->size;
+    char *before = unit_start(run->unit) - bin->size;
+    char *slot = before + (size_t)run->head * bin->size;
     uint64_t next = link_decode(&bin->key, slot, *(link_word *)slot);
     if (unlikely(next > run->carved))
         heap_die_of_link(&bin->key, slot);
     run->head = (uint16_t)next;
+    __builtin_prefetch(before + next * bin->size, 1);
     return slot;
+}
+
+/* Checks and clears the links of an empty run, whose memory may come back as any block. */
+static inline void list_erase(const struct run *run, const struct link_key *key, size_t size)
+{
+    const struct link_key own = *key;
+    uint64_t carved = run->carved;
+    char *slot = unit_start(run->unit);
+    for (char *end = slot + carved * size; slot < end; slot += size) {
+        if (unlikely(link_decode(&own, slot, *(link_word *)slot) > carved))
+            heap_die_of_link(key, slot);
+        link_clear(slot);
+    }
 }

@@ -35,7 +35,7 @@ static bool adopt(size_t unit)
     } else {
         struct link_key key = heap_key_for(size_class);
         heap_run_transfer(run, &key, heap.nobody);
-        heap_run_abandon(run);
+        heap_run_abandon(run, &key);
         heap_unlock();
     }
     return true;

@@ -93,12 +93,15 @@ void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t own
         heap_run_gather(run, key, unit);
 }
 
-void heap_run_abandon(struct run *run)
+void heap_run_abandon(struct run *run, const struct link_key *key)
 {
-    if (run->room == run->capacity)
+    unsigned size_class = class_at(run->unit);
+    if (run->room == run->capacity) {
+        list_erase(run, key, class_size(size_class));
         heap_run_release(run);
-    else if (run->room)
-        ring_add(&heap.now->orphans[class_at(run->unit)], run);
+    } else if (run->room) {
+        ring_add(&heap.now->orphans[size_class], run);
+    }
 }
 
 /* Walks the words of a run's bitmap, knowing which bits of each are carved slots. */
@@ -168,5 +171,11 @@ void heap_run_convert(struct run *run)
         for (; bits; bits &= bits - 1)
             run_put(run, &key, lowest_slot(walk.offset, bits));
     }
-    heap_run_abandon(run);
+    if (is_empty) {
+        /* This erases the old links without copying their pages. */
+        if (run->unit >= heap.frozen_units)
+            heap_os_purge(unit_start(run->unit), run->units * UNIT);
+        run->carved = 0;
+    }
+    heap_run_abandon(run, &key);
 }

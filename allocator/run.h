@@ -7,10 +7,10 @@
 /* Marks a free slot allocated. Whatever a link says, no slot goes out twice. */
 static inline void *slot_hand_out_at(void *slot, _Atomic uint64_t *word)
 {
-    uint64_t live = peek(word), with_slot = live | granule_bit((uintptr_t)slot);
-    if (unlikely(with_slot == live))
+    uint64_t live = peek(word);
+    if (unlikely(test_and_put(&live, (uintptr_t)slot / GRANULE, true)))
         heap_die("forged link to the allocated block", slot);
-    poke(word, with_slot);
+    poke(word, live);
     return slot;
 }
 
@@ -55,12 +55,13 @@ size_t heap_run_count_allocated(const struct run *run);
 
 /* A new run with no link in it, on no ring, or NULL. */
 struct run *heap_run_create(unsigned size_class, uint64_t owner);
+/* For a run with no link left in it. */
 void heap_run_release(struct run *run);
 void heap_unit_retag(size_t unit, uint64_t tag);
 /* Gives a run that is on no ring to `owner`, with the frees that are pending in it. */
 void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t owner);
 /* Leaves a run that nobody owns among the orphans, or releases it if it is empty. */
-void heap_run_abandon(struct run *run);
+void heap_run_abandon(struct run *run, const struct link_key *key);
 
 /* Aborts unless each free slot holds a valid link. Reads nothing if the run's key is erased. */
 void heap_run_check(const struct run *run);

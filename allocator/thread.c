@@ -36,6 +36,7 @@ struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class)
 static void release_run(struct bin *bin, struct run *run)
 {
     ring_remove(&bin->runs, run);
+    list_erase(run, &bin->key, bin->size);
     heap_lock();
     heap_run_release(run);
     heap_unlock();
@@ -91,7 +92,7 @@ static void detach(void)
             struct run *run = bin->runs;
             ring_remove(&bin->runs, run);
             heap_run_transfer(run, &bin->key, heap.nobody);
-            heap_run_abandon(run);
+            heap_run_abandon(run, &bin->key);
         }
     }
     atomic_store(&self->attached, false);

@@ -16,7 +16,8 @@ MISUSES = {
         "interior_free", "interior_free_unaligned", "interior_free_inherited",
         "interior_free_large"],
     "free of the foreign pointer": ["foreign_free_stack", "foreign_free_static"],
-    OVERWRITTEN: ["overwritten_link_cached", "overwritten_link_listed"],
+    OVERWRITTEN: [
+        "overwritten_link_cached", "overwritten_link_listed", "overwritten_link_in_emptied_run"],
     "link copied from another slot into the free block": [
         "copied_link_cached", "copied_link_listed"],
     "wrong size in a sized free of": ["wrong_size", "wrong_size_large", "wrong_size_aligned"],

@@ -97,13 +97,13 @@ static void a_large_block_grows_and_shrinks_in_place(void **state)
 static void unmapped_spans_come_back_as_zeros(void **state)
 {
     (void)state;
-    enum { PLACES = 6 * HOLES_MAX };
+    enum { PLACES = 5 * HOLES_MAX };
     char *blocks[PLACES] = {0};
     uint64_t random = 1;
     size_t most_holes = 0;
     heap_use_huge_pages(false);
-    for (int step = 0; step < 3000; step++) {
-        char **block = &blocks[random_below(&random, PLACES)];
+    for (size_t step = 0; step < 3000; step++) {
+        char **block = &blocks[step < PLACES ? step : random_below(&random, PLACES)];
         if (*block) {
             assert_int_equal(**block + (*block)[heap_block_size(*block) - 1], 2);
             heap_free(*block);

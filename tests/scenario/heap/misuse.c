@@ -135,6 +135,17 @@ static void overwritten_link_listed(void)
     allocate_all_again();
 }
 
+static void overwritten_link_in_emptied_run(void)
+{
+    size_t count = 10 * (size_t)MANY;
+    void **blocks = many_filled(count, SIZE);
+    for (size_t i = 0; i < count; i++) {
+        free(hidden(blocks[i]));
+        if (i == count / 2)
+            *(uint64_t *)blocks[i] = 0;
+    }
+}
+
 static void copy_link(int to, int from)
 {
     uint64_t **blocks = freed_blocks();
@@ -209,6 +220,7 @@ static const struct test_case cases[] = {
     {CASE(foreign_free_static)},
     {CASE(overwritten_link_cached)},
     {CASE(overwritten_link_listed)},
+    {CASE(overwritten_link_in_emptied_run)},
     {CASE(copied_link_cached)},
     {CASE(copied_link_listed)},
     {CASE(wrong_size)},

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "allocator/block.h"
+#include "allocator/generation.h"
 #include "tests/bench/random.h"
 #include "tests/scenario/heap/cases.h"
 #include "tests/scenario/heap/policy.h"
@@ -137,6 +138,7 @@ int main(int argc, char **argv)
     CHECK(argc == 3);
     uint64_t random = strtoul(argv[1], NULL, 10);
     steps = strtoul(argv[2], NULL, 10);
+    heap_enter(); /* as malloc does before main */
     run_round(&random);
     if (random_below(&random, 2))
         continue_in_child(fork_worker((enum heap_rekey)random_below(&random, 3)));

@@ -35,3 +35,8 @@ static inline void *list_pop(struct run *run, const struct bin *bin)
     run->head = is_last ? 0 : run->head + 1;
     return heap.base + offset;
 }
+
+static inline void list_erase(const struct run *run, const struct link_key *key, size_t size)
+{
+    (void)run, (void)key, (void)size;
+}
