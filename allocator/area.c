@@ -47,7 +47,8 @@ bool heap_area_grow(struct area *area, size_t size, size_t step, bool huge)
     if (size <= area->mapped)
         return true;
     size = round_up(size, step);
-    if (size > area->capacity || !map_range(area, area->mapped, huge ? area->huge_from : size, size))
+    if (size > area->capacity ||
+        !map_range(area, area->mapped, huge ? area->huge_from : size, size))
         return false;
     area->mapped = size;
     return true;

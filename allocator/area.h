@@ -31,5 +31,6 @@ void heap_area_shrink(struct area *area, size_t size);
 /* Unmaps what it can of a range of zeros. There is a limit, since each hole splits a mapping. */
 void heap_area_punch(const struct area *area, struct holes *holes, size_t from, size_t to);
 /* Maps the range again wherever it has holes. */
-bool heap_area_fill(const struct area *area, struct holes *holes, size_t from, size_t to, bool huge);
+bool heap_area_fill(const struct area *area, struct holes *holes, size_t from, size_t to,
+                    bool huge);
 bool heap_area_is_hole(const struct holes *holes, size_t offset);

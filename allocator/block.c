@@ -52,14 +52,18 @@ void *heap_take_from_run(struct bin *bin)
     return run_take(bin);
 }
 
+void *heap_refuse_cached(const struct bin *bin, void *slot)
+{
+    slot_hand_out(slot);
+    heap_die_of_link(&bin->key, slot);
+}
+
 void *heap_alloc_slowly(size_t size)
 {
-    if (size == 0)
-        return heap_alloc(1);
     if (size > SMALL_MAX)
         return alloc_large(UNIT, size, NULL);
     heap_enter();
-    return or_no_memory(heap_thread_refill(class_of(size)));
+    return or_no_memory(heap_thread_refill(class_of(larger(size, 1))));
 }
 
 void *heap_alloc_aligned(size_t alignment, size_t size)
@@ -81,8 +85,8 @@ static inline unsigned class_of_block(const void *block, enum heap_use use)
 {
     size_t offset = offset_of(block);
     uint64_t bit = granule_bit(offset);
-    if (granule_of(block) >= atomic_load(&heap.granules) || atomic_load(pending_word(offset)) & bit ||
-        !(peek(live_word(offset)) & bit))
+    if (granule_of(block) >= atomic_load(&heap.granules) ||
+        atomic_load(pending_word(offset)) & bit || !(peek(live_word(offset)) & bit))
         heap_die_of_pointer(use, block);
     return class_at(offset / UNIT);
 }

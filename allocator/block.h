@@ -20,6 +20,8 @@ bool heap_trim(void);
 void *heap_alloc_slowly(size_t size);
 void heap_free_slowly(void *block);
 void *heap_take_from_run(struct bin *bin);
+/* Aborts. It is not declared so, because a jump to it spares malloc a stack frame. */
+void *heap_refuse_cached(const struct bin *bin, void *slot);
 /* `rest` is the block's word of the live bitmap, less the block. */
 void heap_put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest);
 
@@ -33,20 +35,24 @@ static inline void *opaque(void *pointer)
 /* `otherwise` gets the requests that the thread cannot meet from what it has at hand. */
 static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
 {
-    size_t size_class;
-    if (likely(size - 1 < TABLED_MAX))
-        size_class = heap.classes[(size - 1) / GRANULE];
-    else if (size - 1 < SMALL_MAX)
-        size_class = class_of(size);
+    struct thread_heap *self = heap_self;
+    size_t offset;
+    if (likely(size <= TABLED_MAX))
+        offset = self->bin_offsets[(size + GRANULE - 1) / GRANULE];
+    else if (size <= SMALL_MAX)
+        offset = class_of(size) * sizeof(struct bin);
     else
         return otherwise(size);
-    struct thread_heap *self = heap_self;
-    struct bin *bin = opaque(&self->bins[size_class]);
+    struct bin *bin = opaque((char *)self->bins + offset);
     if (unlikely(cache_is_empty(bin)))
         return likely(bin->runs) ? heap_take_from_run(bin) : otherwise(size);
     struct cached_slot top = cache_pop(self, bin);
-    link_check_cached(&bin->key, top.slot);
-    link_clear(slot_hand_out_at(top.slot, top.live_word));
+    uint64_t live = peek(top.live_word);
+    if (unlikely(!link_is_cached(&bin->key, top.slot) ||
+                 test_and_put(&live, (uintptr_t)top.slot / GRANULE, true)))
+        return heap_refuse_cached(bin, top.slot);
+    poke(top.live_word, live);
+    link_clear(top.slot);
     return top.slot;
 }
 

@@ -158,8 +158,6 @@ static void set_up(void)
     heap_area_place(&heap.thread_area, &heap.chunk_area, &heap.block_area);
     heap.base = heap.block_area.start;
     heap.chunks = (struct chunk *)heap.chunk_area.start;
-    for (size_t size = GRANULE; size <= TABLED_MAX; size += GRANULE)
-        heap.classes[(size - 1) / GRANULE] = (uint8_t)class_of(size);
     if (!heap_generation_reserve(1))
         heap_die("cannot map the heap's first pages at", heap.thread_area.start);
     heap_thread_setup();

@@ -63,8 +63,8 @@ struct chunk {
     struct run runs[CHUNK_UNITS];
     _Atomic uint64_t live[CHUNK_WORDS];
     _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
-    uint64_t dirty[CHUNK_UNITS / 64]; /* free units that may not be zeros */
-    bool thawed; /* was frozen, and is anonymous memory again */
+    uint64_t dirty[CHUNK_UNITS / 64];      /* free units that may not be zeros */
+    bool thawed;                           /* was frozen, and is anonymous memory again */
 };
 
 /* One thread's share of one size class. All zeros until the thread first uses the class. */
@@ -82,9 +82,12 @@ struct cached_slot {
 
 enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
 
+#define TABLED_MAX ((size_t)2048)
+
 struct thread_heap {
     struct bin bins[CLASS_COUNT];
-    uint64_t tag; /* 0 in a child that has not re-keyed yet */
+    uint16_t bin_offsets[TABLED_MAX / GRANULE + 1]; /* by granules: class_of is slower */
+    uint64_t tag;                                   /* 0 in a child that has not re-keyed yet */
     struct thread_heap *next_idle;
     alignas(64) _Atomic uint32_t inbox; /* one more than a unit with pending frees, or 0 */
     _Atomic bool attached;
@@ -112,7 +115,6 @@ struct process_key {
     uint32_t epoch;
 };
 
-#define TABLED_MAX ((size_t)2048)
 enum { KEYS_KEPT = 3, SPAN_BINS = 128 };
 
 struct span_bins {
@@ -129,7 +131,6 @@ struct heap {
     uint64_t nobody; /* this generation's lowest tag: any below it is inherited */
     size_t frozen_units;
     size_t inherited_units;
-    uint8_t classes[TABLED_MAX / GRANULE]; /* class_of, which is slow on some processors */
 
     alignas(64) struct area block_area, chunk_area, thread_area;
     struct process_key keys[KEYS_KEPT]; /* the newest first */

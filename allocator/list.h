@@ -9,10 +9,9 @@ static inline void link_cached(const struct link_key *key, void *slot)
     *(link_word *)slot = link_encode(key, slot, 0);
 }
 
-static inline void link_check_cached(const struct link_key *key, const void *slot)
+static inline bool link_is_cached(const struct link_key *key, const void *slot)
 {
-    if (unlikely(*(const link_word *)slot != link_encode(key, slot, 0)))
-        heap_die_of_link(key, slot);
+    return *(const link_word *)slot == link_encode(key, slot, 0);
 }
 
 /* A link that the program could read would tell it about the key. */

@@ -5,18 +5,14 @@
 #include "allocator/list.h"
 
 /* Marks a free slot allocated. Whatever a link says, no slot goes out twice. */
-static inline void *slot_hand_out_at(void *slot, _Atomic uint64_t *word)
+static inline void *slot_hand_out(void *slot)
 {
+    _Atomic uint64_t *word = live_word(offset_of(slot));
     uint64_t live = peek(word);
     if (unlikely(test_and_put(&live, (uintptr_t)slot / GRANULE, true)))
         heap_die("forged link to the allocated block", slot);
     poke(word, live);
     return slot;
-}
-
-static inline void *slot_hand_out(void *slot)
-{
-    return slot_hand_out_at(slot, live_word(offset_of(slot)));
 }
 
 /* Takes a slot from the bin's first run. */

@@ -56,7 +56,8 @@ static void empty_cache(struct thread_heap *self, unsigned size_class)
     struct bin *bin = &self->bins[size_class];
     while (!cache_is_empty(bin)) {
         void *slot = cache_pop(self, bin).slot;
-        link_check_cached(&bin->key, slot);
+        if (!link_is_cached(&bin->key, slot))
+            heap_die_of_link(&bin->key, slot);
         struct run *run = run_holding(offset_of(slot) / UNIT);
         run_put(run, &bin->key, slot);
         heap_thread_settle(bin, run, run->room == 1);
@@ -121,6 +122,8 @@ static struct thread_heap *make_thread_heap(struct generation *now)
     if (!heap_generation_reserve(now->threads_made + 1))
         return NULL;
     struct thread_heap *self = &now->threads[now->threads_made++];
+    for (size_t granules = 0; granules <= TABLED_MAX / GRANULE; granules++)
+        self->bin_offsets[granules] = class_of(larger(1, granules * GRANULE)) * sizeof(struct bin);
     self->tag = heap.nobody | (uint64_t)now->threads_made << TAG_THREAD_SHIFT;
     return self;
 }

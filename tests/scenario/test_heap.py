@@ -1,8 +1,9 @@
 """The heap as the daemon drives it: misuse, re-keying, freezing and the model."""
 import signal
+from pathlib import Path
 
 import pytest
-from harness import BUILD
+from harness import BUILD, MODULES
 from heap_programs import POLICIES, assert_aborts, output_of, run
 
 PROGRAMS = BUILD / "heap"
@@ -122,3 +123,24 @@ def test_threads_are_clean_under_thread_sanitizer(seed):
     # ThreadSanitizer cannot cope with as much address randomization as newer kernels have.
     output_of(run("setarch", "-R", BUILD / "tsan/heap/model", seed, 4000,
                   TSAN_OPTIONS="halt_on_error=1 report_thread_leaks=0 atexit_sleep_ms=0"))
+
+
+def serve_keys(daemon, policy):
+    return daemon.start(f"[module:keys]\npath = {MODULES}/heap_keys.so\n[pool:main]\n"
+                        f"listen = main.sock\nworkers = 1\nmax_jobs = 1\nrekey = {policy}\n").wire()
+
+
+@every_policy
+def test_keys_in_the_daemon(daemon, policy):
+    wire = serve_keys(daemon, policy)
+    (build, *first), (_, *second) = wire.call("keys"), wire.call("keys")
+    assert all([build, *first, *second]) and build not in first + second
+    assert len({*first, *second}) == (1 if policy == "opt-out" else 4)
+
+
+def test_what_a_thread_of_the_build_allocates_is_frozen(daemon):
+    address, text = serve_keys(daemon, "lazy").call("where")
+    maps = Path(f"/proc/{daemon.status()['master']['pid']}/maps").read_text().splitlines()
+    frozen = [range(*(int(end, 16) for end in line.split()[0].split("-")))
+              for line in maps if "memfd:brood-heap" in line]
+    assert text == "built" and any(address in addresses for addresses in frozen)

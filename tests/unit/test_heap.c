@@ -97,7 +97,7 @@ static void a_large_block_grows_and_shrinks_in_place(void **state)
 static void unmapped_spans_come_back_as_zeros(void **state)
 {
     (void)state;
-    enum { PLACES = 5 * HOLES_MAX };
+    enum { PLACES = 6 * HOLES_MAX };
     char *blocks[PLACES] = {0};
     uint64_t random = 1;
     size_t most_holes = 0;

@@ -10,9 +10,10 @@ static inline void link_cached(const struct link_key *key, void *slot)
     (void)key, (void)slot;
 }
 
-static inline void link_check_cached(const struct link_key *key, const void *slot)
+static inline bool link_is_cached(const struct link_key *key, const void *slot)
 {
     (void)key, (void)slot;
+    return true;
 }
 
 static inline void link_clear(void *slot)
