@@ -69,8 +69,8 @@ void *heap_alloc_slowly(size_t size)
 void *heap_alloc_aligned(size_t alignment, size_t size)
 {
     unsigned size_class = class_for(alignment, size);
-    return size_class == CLASS_LARGE ? alloc_large(alignment, size, NULL)
-                                     : heap_alloc(class_size(size_class));
+    return is_small(size_class) ? heap_alloc(class_size(size_class))
+                                : alloc_large(alignment, size, NULL);
 }
 
 void *heap_alloc_zeroed(size_t size)
@@ -93,8 +93,8 @@ static inline unsigned class_of_block(const void *block, enum heap_use use)
 
 static size_t size_of_block(const void *block, unsigned size_class)
 {
-    return size_class == CLASS_LARGE ? run_at(offset_of(block) / UNIT)->units * UNIT
-                                     : class_size(size_class);
+    return is_small(size_class) ? class_size(size_class)
+                                : run_at(offset_of(block) / UNIT)->units * UNIT;
 }
 
 size_t heap_block_size(const void *block)

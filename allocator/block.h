@@ -64,6 +64,7 @@ static ALWAYS_INLINE void heap_free_or(void *block, void (*otherwise)(void *bloc
         otherwise(block);
         return;
     }
+    assume(block);
     struct thread_heap *self = heap_self;
     struct chunk *chunk = opaque(&heap.chunks[granule / (CHUNK / GRANULE)]);
     uint64_t size_class = peek(&chunk->tags[granule / (UNIT / GRANULE) % CHUNK_UNITS]) ^ self->tag;

@@ -4,7 +4,6 @@
 
 #include <dlfcn.h>
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -13,11 +12,11 @@
 
 static struct {
     void *(*malloc)(size_t size);
-    void *(*calloc)(size_t count, size_t size);
-    void *(*realloc)(void *block, size_t size);
+    void *(*calloc)(size_t nmemb, size_t size);
+    void *(*realloc)(void *ptr, size_t size);
     void *(*memalign)(size_t alignment, size_t size);
-    void (*free)(void *block);
-    size_t (*malloc_usable_size)(void *block);
+    void (*free)(void *ptr);
+    size_t (*malloc_usable_size)(void *ptr);
     int (*malloc_trim)(size_t pad);
 } next;
 
@@ -69,12 +68,12 @@ __attribute__((noinline)) static void *malloc_slowly(size_t size)
     return next.malloc ? next.malloc(size) : no_memory();
 }
 
-__attribute__((noinline)) static void free_slowly(void *block)
+__attribute__((noinline)) static void free_slowly(void *ptr)
 {
     if (is_own())
-        heap_free_slowly(block);
-    else if (block)
-        next.free(block);
+        heap_free_slowly(ptr);
+    else if (ptr)
+        next.free(ptr);
 }
 
 EXPORTED void *malloc(size_t size)
@@ -82,41 +81,41 @@ EXPORTED void *malloc(size_t size)
     return heap_alloc_or(size, malloc_slowly);
 }
 
-EXPORTED void free(void *block)
+EXPORTED void free(void *ptr)
 {
-    heap_free_or(block, free_slowly);
+    heap_free_or(ptr, free_slowly);
 }
 
-EXPORTED void *calloc(size_t count, size_t size)
+EXPORTED void *calloc(size_t nmemb, size_t size)
 {
     size_t total;
-    if (__builtin_mul_overflow(count, size, &total))
+    if (__builtin_mul_overflow(nmemb, size, &total))
         return no_memory();
     if (is_own())
         return heap_alloc_zeroed(total);
-    return next.calloc ? next.calloc(count, size) : no_memory();
+    return next.calloc ? next.calloc(nmemb, size) : no_memory();
 }
 
-EXPORTED void *realloc(void *block, size_t size)
+EXPORTED void *realloc(void *ptr, size_t size)
 {
-    if (!block)
+    if (!ptr)
         return heap_alloc_or(size, malloc_slowly);
     if (!is_own())
-        return next.realloc(block, size);
+        return next.realloc(ptr, size);
 #ifdef __GLIBC__
     if (size == 0) {
-        heap_check_allocated(block, USE_REALLOC);
-        heap_free(block);
+        heap_check_allocated(ptr, USE_REALLOC);
+        heap_free(ptr);
         return NULL;
     }
 #endif
-    return heap_resize(block, size);
+    return heap_resize(ptr, size);
 }
 
-EXPORTED void *reallocarray(void *block, size_t count, size_t size)
+EXPORTED void *reallocarray(void *ptr, size_t nmemb, size_t size)
 {
     size_t total;
-    return __builtin_mul_overflow(count, size, &total) ? no_memory() : realloc(block, total);
+    return __builtin_mul_overflow(nmemb, size, &total) ? no_memory() : realloc(ptr, total);
 }
 
 static bool is_power_of_two(size_t number)
@@ -141,16 +140,16 @@ EXPORTED void *memalign(size_t alignment, size_t size)
     return aligned_alloc(power, size);
 }
 
-EXPORTED int posix_memalign(void **result, size_t alignment, size_t size)
+EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     if (!is_power_of_two(alignment) || alignment < sizeof(void *))
         return EINVAL;
     int saved = errno;
-    void *block = aligned_alloc(alignment, size);
+    void *ptr = aligned_alloc(alignment, size);
     errno = saved;
-    if (!block)
+    if (!ptr)
         return ENOMEM;
-    *result = block;
+    *memptr = ptr;
     return 0;
 }
 
@@ -165,23 +164,23 @@ EXPORTED void *pvalloc(size_t size)
     return rounded < size ? no_memory() : valloc(rounded);
 }
 
-void free_aligned_sized(void *block, size_t alignment, size_t size)
+void free_aligned_sized(void *ptr, size_t alignment, size_t size)
 {
-    if (block && is_own())
-        heap_check_size(block, alignment, size);
-    heap_free_or(block, free_slowly);
+    if (ptr && is_own())
+        heap_check_size(ptr, alignment, size);
+    heap_free_or(ptr, free_slowly);
 }
 
-void free_sized(void *block, size_t size)
+void free_sized(void *ptr, size_t size)
 {
-    free_aligned_sized(block, GRANULE, size);
+    free_aligned_sized(ptr, GRANULE, size);
 }
 
-EXPORTED size_t malloc_usable_size(void *block)
+EXPORTED size_t malloc_usable_size(void *ptr)
 {
-    if (!block)
+    if (!ptr)
         return 0;
-    return is_own() ? heap_block_size(block) : next.malloc_usable_size(block);
+    return is_own() ? heap_block_size(ptr) : next.malloc_usable_size(ptr);
 }
 
 EXPORTED int malloc_trim(size_t pad)

@@ -15,6 +15,7 @@
 
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define assume(condition) ((condition) ? (void)0 : __builtin_unreachable())
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define INTERNAL __attribute__((visibility("hidden")))
 #define THREAD_LOCAL __thread __attribute__((tls_model("initial-exec")))
@@ -84,6 +85,7 @@ enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
 
 #define TABLED_MAX ((size_t)2048)
 
+/* NOLINTNEXTLINE(*.Padding): what other threads write has a cache line to itself */
 struct thread_heap {
     struct bin bins[CLASS_COUNT];
     uint16_t bin_offsets[TABLED_MAX / GRANULE + 1]; /* by granules: class_of is slower */
@@ -123,6 +125,7 @@ struct span_bins {
 };
 
 /* What a child inherits, in one page so that it copies no more. */
+/* NOLINTNEXTLINE(*.Padding): what the fast paths read has a cache line to itself */
 struct heap {
     char *base;
     struct chunk *chunks;

@@ -40,10 +40,13 @@ static inline void *list_pop(struct run *run, const struct bin *bin)
 }
 
 /* Checks and clears the links of an empty run, whose memory may come back as any block. */
-static inline void list_erase(const struct run *run, const struct link_key *key, size_t size)
+static inline void list_erase(struct run *run, const struct link_key *key, size_t size)
 {
     const struct link_key own = *key;
     uint64_t carved = run->carved;
+    /* A child that is forked meanwhile must expect no links here. */
+    run->carved = 0;
+    atomic_signal_fence(memory_order_seq_cst);
     char *slot = unit_start(run->unit);
     for (char *end = slot + carved * size; slot < end; slot += size) {
         if (unlikely(link_decode(&own, slot, *(link_word *)slot) > carved))

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define GRANULE ((size_t)16)
 #define LINEAR_MAX ((size_t)256)
@@ -29,7 +30,7 @@ static inline unsigned class_of(size_t size)
     return (unsigned)((size - 1) >> shift) + 8 * shift - 31;
 }
 
-static inline size_t class_size(unsigned size_class)
+static inline size_t class_size(uint8_t size_class)
 {
     if (size_class <= CLASS_LINEAR_LAST)
         return size_class * GRANULE;

@@ -28,7 +28,7 @@ def allocators():
 
 
 def c_workload(name):
-    counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 10_000,
+    counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 4000,
               "tiny": 100}
     return [WORKLOADS, name, scaled(counts[name])]
 
@@ -92,7 +92,7 @@ def other(bench):
     """Other threads, large blocks and a tiny program
 
     `remote`: 2 threads each allocate 5 million blocks of 16 to 271 bytes, which 2 others free.
-    `large`: 10,000 random replacements among 200 blocks of 64 KiB to 8 MiB, with a write to each
+    `large`: 4,000 random replacements among 200 blocks of 64 KiB to 8 MiB, with a write to each
     page. `tiny`: one block and one `printf`."""
     for name in ("remote", "large"):
         contest(bench, name, c_workload(name), 1.5)

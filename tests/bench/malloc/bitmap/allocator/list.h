@@ -37,7 +37,7 @@ static inline void *list_pop(struct run *run, const struct bin *bin)
     return heap.base + offset;
 }
 
-static inline void list_erase(const struct run *run, const struct link_key *key, size_t size)
+static inline void list_erase(struct run *run, const struct link_key *key, size_t size)
 {
     (void)run, (void)key, (void)size;
 }
