@@ -121,7 +121,8 @@ def test_agrees_with_the_model(seed):
 @pytest.mark.parametrize("seed", range(2))
 def test_threads_are_clean_under_thread_sanitizer(seed):
     # ThreadSanitizer cannot cope with as much address randomization as newer kernels have.
-    output_of(run("setarch", "-R", BUILD / "tsan/heap/model", seed, 4000,
+    fixed_addresses = ["setarch", "-R"] if run("setarch", "-R", "true").returncode == 0 else []
+    output_of(run(*fixed_addresses, BUILD / "tsan/heap/model", seed, 4000,
                   TSAN_OPTIONS="halt_on_error=1 report_thread_leaks=0 atexit_sleep_ms=0"))
 
 
