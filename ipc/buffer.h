@@ -2,6 +2,7 @@
  * buffer. Running out of memory aborts, here and in buffer_must. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <string.h>
 
@@ -10,6 +11,10 @@ struct buffer {
     char *data;
     size_t start, end, capacity;
 };
+
+/* A buffer with more capacity than this is worth freeing, but not before it has been idle for
+ * BUFFER_KEEP_MS: growing it again would cost more than filling it. */
+enum { BUFFER_LARGE = 16 << 10, BUFFER_KEEP_MS = 100 };
 
 /* Returns `memory`, the result of an allocation, unless it is NULL. */
 void *buffer_must(void *memory) __attribute__((returns_nonnull));
@@ -27,6 +32,11 @@ static inline char *buffer_bytes(const struct buffer *buffer)
 static inline size_t buffer_size(const struct buffer *buffer)
 {
     return buffer->end - buffer->start;
+}
+
+static inline bool buffer_is_large(const struct buffer *buffer)
+{
+    return buffer->capacity > BUFFER_LARGE;
 }
 
 /* Makes room for `room` more bytes and returns where they go; buffer_commit adds them. It may move

@@ -6,7 +6,8 @@
 static uint32_t check_of(const struct frame *frame, const char *payload)
 {
     uint64_t fields = (uint64_t)frame->number << 32 | (uint64_t)frame->cost << 1 | frame->resp3;
-    return (uint32_t)((XXH3_64bits(payload, frame->size) ^ fields) * 0x9e3779b97f4a7c15 >> 32);
+    uint64_t hash = frame->size < FRAME_LARGE ? XXH3_64bits(payload, frame->size) : frame->size;
+    return (uint32_t)((hash ^ fields) * 0x9e3779b97f4a7c15 >> 32);
 }
 
 void frame_seal(struct frame *frame, const char *payload)

@@ -1,5 +1,8 @@
 /* A job or its reply in a channel: a header, then `size` bytes of RESP. The check covers both, so a
- * stray write into the shared mapping cannot pass for a job or a reply. */
+ * job's stray write into the shared mapping cannot pass for another job or for a reply.
+ *
+ * A large frame is in the channel only while its worker runs no job, so its check can leave the
+ * payload out. */
 #pragma once
 
 #include "ipc/buffer.h"
@@ -13,7 +16,7 @@ struct frame {
     uint32_t check;
 };
 
-enum { FRAME_MAX_COST = INT32_MAX, FRAME_MAX_SIZE = 1 << 30 };
+enum { FRAME_MAX_COST = INT32_MAX, FRAME_MAX_SIZE = 1 << 30, FRAME_LARGE = 32 << 10 };
 
 void frame_seal(struct frame *frame, const char *payload);
 

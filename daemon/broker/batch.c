@@ -10,10 +10,7 @@
 #include "ipc/frame.h"
 #include "ipc/resp_reply.h"
 
-enum {
-    ERROR_ROOM = 8192, /* an error reply is not held to max_reply */
-    KEPT_INBOX = 1 << 20,
-};
+enum { ERROR_ROOM = 8192 }; /* an error reply is not held to max_reply */
 
 #define SPIN_SECONDS 30e-6
 
@@ -23,7 +20,7 @@ bool batch_can_take(struct child *child, const struct request *request)
 {
     struct batch *batch = &child->batch;
     size_t needed = sizeof(struct frame) + request->size;
-    if (child->retiring || batch->taken_back || batch->unsent)
+    if (child->retiring || batch->taken_back || batch->unsent || request->size >= FRAME_LARGE)
         return false;
     if (batch->room < needed)
         batch->room = channel_room(&child->channel);
@@ -119,12 +116,10 @@ static void read_replies(struct child *child)
         batch->oldest++;
         child->jobs++;
         child->since = broker.now;
-        request_answer(request, reply, frame.size);
-        buffer_consume(&batch->inbox, sizeof frame + frame.size);
+        buffer_consume(&batch->inbox, sizeof frame);
+        request_answer(request, &batch->inbox, frame.size);
     }
     batch->is_garbled = result != RESP_PARTIAL || (!batch->count && buffer_size(&batch->inbox));
-    if (!batch->count && batch->inbox.capacity > KEPT_INBOX)
-        buffer_free(&batch->inbox);
 }
 
 void batch_collect(struct child *child)
@@ -145,6 +140,8 @@ void batch_collect(struct child *child)
     } else if (is_free) {
         batch->taken_back = false;
         child_set_state(child, CHILD_IDLE);
+        if (buffer_is_large(&batch->inbox))
+            watch_schedule(child);
         if (child->retiring) {
             child_read_messages(child);
             child_retire(child);

@@ -124,8 +124,7 @@ static void mourn(struct child *child, enum outcome outcome, const char *what)
             snprintf(context, sizeof context, "%s%.*s: ", job.size ? "job " : "while starting",
                      (int)job.size, job.bytes);
         if (crew->recent_deaths > 1)
-            snprintf(tally, sizeof tally, " (%" PRIu64 " recent deaths)",
-                     crew->recent_deaths);
+            snprintf(tally, sizeof tally, " (%" PRIu64 " recent deaths)", crew->recent_deaths);
         log_print(LOG_ERR, "[pool:%s] %s%s%s", crew->conf->name, context, cause, tally);
     }
     if (child->state == CHILD_STARTING)

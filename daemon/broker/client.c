@@ -12,7 +12,7 @@
 #include <unistd.h>
 
 enum {
-    SMALL = 16 << 10, /* what any client may buffer, and keep while idle */
+    SMALL = 16 << 10, /* what a client may buffer even past max_total_buffer */
     READ_SIZE = 256 << 10,
     CHOKE_SIZE = 4 << 20,
 };
@@ -145,7 +145,7 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
     client_touch(watcher->data);
 }
 
-/* Runs while the socket is not being read, or the client is on its way out. */
+/* Runs while the socket is not being read, the client is on its way out, or has buffers to free. */
 static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)loop, (void)events;
@@ -218,12 +218,25 @@ static void release_input(struct client *client)
     client->consumed = needed;
 }
 
+static void release_if_idle(struct client *client, struct buffer *buffer)
+{
+    if (!buffer_is_large(buffer) || buffer_size(buffer) > BUFFER_LARGE / 2)
+        return;
+    double wait = client->active_at + BUFFER_KEEP_MS / 1e3 - broker.now;
+    if (wait > 0) {
+        broker_wake_within(&client->timer, wait);
+        return;
+    }
+    struct buffer small = {0};
+    buffer_append(&small, buffer_bytes(buffer), buffer_size(buffer));
+    buffer_free(buffer);
+    *buffer = small;
+}
+
 static void account(struct client *client)
 {
-    if (!client->admitted && client->in.capacity > SMALL && !buffer_size(&client->in))
-        buffer_free(&client->in);
-    if (!client->admitted && client->out.capacity > SMALL && !buffer_size(&client->out))
-        buffer_free(&client->out);
+    release_if_idle(client, &client->in);
+    release_if_idle(client, &client->out);
     buffered -= client->accounted;
     client->accounted = buffer_size(&client->in) + buffer_size(&client->out) + client->held;
     buffered += client->accounted;

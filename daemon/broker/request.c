@@ -104,15 +104,24 @@ void request_reply(struct request *request, const char *reply, size_t size)
     client_touch(client);
 }
 
-void request_answer(struct request *request, const char *reply, size_t size)
+void request_answer(struct request *request, struct buffer *inbox, size_t size)
 {
     struct client *client = request->client;
+    const char *reply = inbox->data + inbox->start;
     if (client->answered_until < request->until)
         client->answered_until = request->until;
     client->served = true;
     metrics_count(&client->pool->metrics, *reply == '-' ? OUTCOME_ERROR : OUTCOME_OK,
                   broker.now - request->admitted_at);
+    bool is_next = request == STAILQ_FIRST(&client->requests) && !buffer_size(&client->out);
+    if (size >= BUFFER_LARGE && size == buffer_size(inbox) && is_next && !client->gone) {
+        struct buffer empty = client->out;
+        client->out = *inbox;
+        *inbox = empty;
+        size = 0;
+    }
     request_reply(request, reply, size);
+    buffer_consume(inbox, size);
 }
 
 void request_fail(struct request *request, enum outcome outcome, const char *cause)

@@ -38,7 +38,8 @@ struct request *request_take(struct client *client);
 /* Makes a taken request wait, in its place in the order. That of a client that has gone ends. */
 void request_wait(struct request *request);
 
-/* These end a taken request, which may be freed at once. The last two count it in its pool. */
+/* These end a taken request, which may be freed at once. The last two count it in its pool.
+ * request_answer consumes a worker's reply from `inbox`, or takes the whole buffer in exchange. */
 void request_reply(struct request *request, const char *reply, size_t size);
-void request_answer(struct request *request, const char *reply, size_t size);
+void request_answer(struct request *request, struct buffer *inbox, size_t size);
 void request_fail(struct request *request, enum outcome outcome, const char *cause);

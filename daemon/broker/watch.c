@@ -39,6 +39,8 @@ void watch_schedule(struct child *child)
     } else if (child->state == CHILD_STARTING) {
         heed(&delay, child, child->pid ? 0 : FORK_SECONDS);
         heed(&delay, child, conf->start_timeout);
+    } else if (child->state == CHILD_IDLE) {
+        heed(&delay, child, buffer_is_large(&child->batch.inbox) ? BUFFER_KEEP_MS / 1e3 : 0);
     } else if (child->state == CHILD_BUSY) {
         if (!child->batch.taken_back && (child->batch.count > 1 || !child->batch.has_begun))
             delay = patience(child);
@@ -161,6 +163,8 @@ void watch_on_timer(struct ev_loop *loop, ev_timer *timer, int events)
         check_memory(child);
         if (child->state == CHILD_BUSY)
             check_job(child);
+        if (child->state == CHILD_IDLE && broker.now - child->since >= BUFFER_KEEP_MS / 1e3)
+            buffer_free(&child->batch.inbox);
         watch_schedule(child);
     }
 }

@@ -9,14 +9,15 @@
 #include "ipc/message.h"
 
 #include <inttypes.h>
+#include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 enum {
     INSTANT_NS = 250,       /* the cost of a job that is not timed */
     RING_AFTER_NS = 100000, /* how much work a finished reply may wait behind */
     SPIN_NS = 40000,
-    KEPT_BUFFER = 4 << 20,
 };
 
 struct loop {
@@ -43,11 +44,25 @@ static void tell_broker(struct loop *loop, enum channel_event event)
         loop->unreported_ns = 0;
 }
 
+static void release_buffers_if_idle(struct loop *loop)
+{
+    bool are_large = buffer_is_large(&loop->inbox) || buffer_is_large(&loop->reply);
+    if (!are_large || buffer_size(&loop->inbox) ||
+        poll(&(struct pollfd){PROCESS_SOCKET_FD, POLLIN, 0}, 1, BUFFER_KEEP_MS) != 0)
+        return;
+    buffer_free(&loop->inbox);
+    buffer_free(&loop->reply);
+    free(loop->words.words);
+    loop->words = (struct resp_words){0};
+}
+
 static void sleep_until(struct loop *loop, enum channel_event event)
 {
     struct message_received bell;
-    if (channel_await(loop->channel, event) &&
-        message_receive(PROCESS_SOCKET_FD, &bell, NULL) == MESSAGE_CLOSED) {
+    bool sleeps = channel_await(loop->channel, event);
+    if (sleeps && event == CHANNEL_BYTES)
+        release_buffers_if_idle(loop);
+    if (sleeps && message_receive(PROCESS_SOCKET_FD, &bell, NULL) == MESSAGE_CLOSED) {
         /* Exit handlers would tear the dataset down, and so copy it. */
         fflush(NULL);
         _exit(0);
@@ -58,6 +73,8 @@ static void sleep_until(struct loop *loop, enum channel_event event)
 /* It spins only while waits keep being short, so a pool under light load does not. */
 static void wait_for(struct loop *loop, enum channel_event event)
 {
+    if (channel_has(loop->channel, event))
+        return;
     tell_broker(loop, CHANNEL_BYTES);
     uint64_t began = clock_ns();
     while (!channel_has(loop->channel, event))
@@ -121,6 +138,8 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
     send_bytes(loop, loop->reply.data, reply.size);
     channel_publish(loop->channel);
     loop->unreported_ns += cost;
+    if (reply.size >= FRAME_LARGE)
+        wait_for(loop, CHANNEL_ROOM);
 }
 
 static void run_inbox(struct loop *loop)
@@ -141,15 +160,9 @@ void loop_run(struct channel *channel, const struct conf *conf)
 {
     struct loop loop = {.channel = channel, .conf = conf};
     for (;;) {
-        if (channel_read(channel, &loop.inbox)) {
-            tell_broker(&loop, CHANNEL_ROOM);
-            run_inbox(&loop);
-            continue;
-        }
-        if (loop.inbox.capacity > KEPT_BUFFER && !buffer_size(&loop.inbox))
-            buffer_free(&loop.inbox);
-        if (loop.reply.capacity > KEPT_BUFFER)
-            buffer_free(&loop.reply);
         wait_for(&loop, CHANNEL_BYTES);
+        channel_read(channel, &loop.inbox);
+        tell_broker(&loop, CHANNEL_ROOM);
+        run_inbox(&loop);
     }
 }
