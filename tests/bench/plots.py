@@ -37,8 +37,10 @@ def child_start(figure, results):
 
 def jobs_a_second(figure, results):
     cases = {case: row for result in results for case, row in result["tables"][0]["cases"].items()}
+    few, many = (cases.get(f"{count} connections", {}) for count in (4, 50))
+    cases["best"] = {name: max(few[name], many[name], key=statistics.median) for name in many}
     titles = {"1 connection": "Lookup, 1 connection",
-              "50 connections": "Lookup, 50 connections",
+              "best": "Lookup, the better of 4 and 50 connections",
               "Lua table, 50 connections, pipeline of 32": "Lua job, 50 connections, pipelined",
               "New process": "A new process for each job"}
     for axes, (case, title) in zip(figure.subplots(2, 2, height_ratios=(2, 1)).flat,
