@@ -126,6 +126,16 @@ void resp_write_map(struct resp_writer *writer, size_t pairs)
         write_header(writer, '*', 2 * (uint64_t)pairs);
 }
 
+void resp_write_words(struct resp_writer *writer, const char *const *words)
+{
+    size_t count = 0;
+    while (words[count])
+        count++;
+    resp_write_array(writer, count);
+    for (size_t i = 0; i < count; i++)
+        resp_write_text(writer, words[i]);
+}
+
 void resp_write_status(struct resp_writer *writer, const char *text)
 {
     write_line(writer, '+', text);

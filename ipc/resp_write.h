@@ -28,6 +28,9 @@ void resp_write_bool(struct resp_writer *writer, bool value);
 void resp_write_array(struct resp_writer *writer, size_t count);
 void resp_write_map(struct resp_writer *writer, size_t pairs);
 
+/* A request: an array of the words, which end with NULL. */
+void resp_write_words(struct resp_writer *writer, const char *const *words);
+
 /* One line each. Control characters become spaces, so that no text can end the reply early, and a
  * very long line is cut. An error's text begins with its kind, such as "ERR ". */
 void resp_write_status(struct resp_writer *writer, const char *text);

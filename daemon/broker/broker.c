@@ -3,8 +3,10 @@
 #include "daemon/broker/batch.h"
 #include "daemon/broker/client.h"
 #include "daemon/broker/control.h"
+#include "daemon/broker/libsystemd.h"
 #include "daemon/broker/listener.h"
 #include "daemon/broker/notify.h"
+#include "daemon/broker/output.h"
 #include "daemon/broker/pool.h"
 #include "daemon/broker/spawn.h"
 #include "daemon/broker/succession.h"
@@ -117,6 +119,8 @@ int broker_main(const char *path, int ready_fd)
     broker.began = broker.now = clock_seconds();
     /* It holds every client's bytes, which no worker may read. */
     prctl(PR_SET_DUMPABLE, 0);
+    if (!libsystemd_load())
+        return 1;
     struct ev_loop *loop = ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
     if (!loop) {
         log_print(LOG_ERR, "cannot start the event loop");
@@ -131,6 +135,7 @@ int broker_main(const char *path, int ready_fd)
     else
         broker.exit_status = 1;
 
+    output_flush();
     control_unlink();
     listener_close_all();
     return broker.exit_status;

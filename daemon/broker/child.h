@@ -52,7 +52,7 @@ struct child {
 
     struct {
         uint64_t baseline, earlier, jobs;
-        double due;
+        double interval, due;
     } memory;
     uint64_t slow_jobs; /* `jobs` + 1 when the running one was last logged as slow */
 

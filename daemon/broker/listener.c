@@ -3,6 +3,7 @@
 #include "daemon/broker/control.h"
 #include "daemon/broker/crew.h"
 #include "daemon/broker/door.h"
+#include "daemon/broker/libsystemd.h"
 #include "daemon/log.h"
 #include "ipc/unix_socket.h"
 
@@ -13,7 +14,6 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 struct listener {
@@ -71,14 +71,14 @@ static void release(struct listener *listener)
 bool listener_init(void)
 {
     door_reserve_descriptor();
-    int count = sd_listen_fds(true);
+    int count = libsystemd.is_loaded ? libsystemd.listen_fds(true) : 0;
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
         struct {
             struct sockaddr_un address;
             char nul;
         } name = {0};
         socklen_t size = sizeof name.address;
-        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
+        if (libsystemd.is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
             getsockname(fd, (struct sockaddr *)&name.address, &size) < 0) {
             log_print(LOG_ERR, "descriptor %d from systemd is not a listening Unix stream socket",
                       fd);

@@ -1,10 +1,9 @@
 #include "daemon/broker/notify.h"
 
+#include "daemon/broker/libsystemd.h"
 #include "daemon/broker/succession.h"
 
 #include <math.h>
-#include <stdlib.h>
-#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* brood's own time-outs bound a build and a drain, so systemd's are put off for as long as the loop
@@ -18,7 +17,7 @@ static int ready_pipe;
 static void on_watchdog(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
-    sd_notify(false, "WATCHDOG=1");
+    libsystemd.notifyf(false, "WATCHDOG=1");
 }
 
 static void on_extension(struct ev_loop *loop, ev_timer *watcher, int events)
@@ -26,12 +25,12 @@ static void on_extension(struct ev_loop *loop, ev_timer *watcher, int events)
     (void)loop, (void)watcher, (void)events;
     const struct generation *coming = succession.coming;
     if (coming && coming->state == GENERATION_BUILDING)
-        sd_notifyf(false, EXTEND_BY "\nSTATUS=Building generation %u: %s %.0f%%", coming->number,
-                   coming->step, 100 * fmax(0, coming->progress));
+        libsystemd.notifyf(false, EXTEND_BY "\nSTATUS=Building generation %u: %s %.0f%%",
+                           coming->number, coming->step, 100 * fmax(0, coming->progress));
     else if (coming)
-        sd_notifyf(false, EXTEND_BY "\nSTATUS=Starting generation %u", coming->number);
+        libsystemd.notifyf(false, EXTEND_BY "\nSTATUS=Starting generation %u", coming->number);
     else
-        sd_notify(false, EXTEND_BY);
+        libsystemd.notifyf(false, EXTEND_BY);
 }
 
 void notify_init(int ready_fd)
@@ -39,7 +38,7 @@ void notify_init(int ready_fd)
     ready_pipe = ready_fd;
     uint64_t microseconds;
     ev_timer_init(&extension, on_extension, 0, EXTEND_EVERY_SECONDS);
-    if (sd_watchdog_enabled(false, &microseconds) > 0) {
+    if (libsystemd.is_loaded && libsystemd.watchdog_enabled(false, &microseconds) > 0) {
         ev_timer_init(&watchdog, on_watchdog, 0, (double)microseconds / 3e6);
         ev_timer_start(EV_DEFAULT_UC, &watchdog);
     }
@@ -47,7 +46,7 @@ void notify_init(int ready_fd)
 
 void notify_busy(void)
 {
-    if (!getenv("NOTIFY_SOCKET"))
+    if (!libsystemd.is_loaded)
         return;
     on_extension(EV_DEFAULT_UC, &extension, 0);
     ev_timer_again(EV_DEFAULT_UC, &extension);
@@ -55,13 +54,15 @@ void notify_busy(void)
 
 void notify_reloading(void)
 {
-    sd_notify(false, "RELOADING=1");
+    if (libsystemd.is_loaded)
+        libsystemd.notifyf(false, "RELOADING=1");
     notify_busy();
 }
 
 void notify_stopping(void)
 {
-    sd_notify(false, "STOPPING=1\nSTATUS=Draining");
+    if (libsystemd.is_loaded)
+        libsystemd.notifyf(false, "STOPPING=1\nSTATUS=Draining");
     notify_busy();
 }
 
@@ -71,9 +72,11 @@ void notify_ready(unsigned generation, bool has_failed)
     if (ready_pipe >= 0 && write(ready_pipe, "", 1) == 1)
         close(ready_pipe);
     ready_pipe = -1;
+    if (!libsystemd.is_loaded)
+        return;
     if (generation)
-        sd_notifyf(false, "READY=1\nSTATUS=Generation %u is serving%s", generation,
-                   has_failed ? "; the last reload failed" : "");
+        libsystemd.notifyf(false, "READY=1\nSTATUS=Generation %u is serving%s", generation,
+                           has_failed ? "; the last reload failed" : "");
     else
-        sd_notify(false, "READY=1\nSTATUS=No generation is serving: the build failed");
+        libsystemd.notifyf(false, "READY=1\nSTATUS=No generation is serving: the build failed");
 }

@@ -43,6 +43,8 @@ void pool_release_crew(struct pool *pool)
         return;
     pool->crew = NULL;
     crew->pool = NULL;
+    pool->past_starts += crew->spawned;
+    pool->past_deaths += crew->deaths;
     struct client *client;
     TAILQ_FOREACH (client, &pool->clients, in_pool) {
         for (const struct request *first;

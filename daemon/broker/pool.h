@@ -23,6 +23,7 @@ struct pool {
     double closed_at;
 
     struct metrics metrics;
+    uint64_t past_starts, past_deaths; /* of the workers of its earlier crews */
     ev_timer timer;
 };
 

@@ -1,6 +1,7 @@
 #include "daemon/broker/spawn.h"
 
 #include "daemon/broker/generation.h"
+#include "daemon/broker/output.h"
 #include "daemon/process.h"
 
 #include <errno.h>
@@ -68,8 +69,8 @@ void spawn_init(void)
 static char **master_environment(const struct conf *conf)
 {
     static const char *const withheld[] = {
-        "NOTIFY_SOCKET=", "LISTEN_PID=",    "LISTEN_FDS=", "LISTEN_FDNAMES=",
-        "WATCHDOG_PID=",  "WATCHDOG_USEC=", "BROOD_HEAP="};
+        "NOTIFY_SOCKET=", "LISTEN_PID=",    "LISTEN_FDS=",     "LISTEN_FDNAMES=",
+        "WATCHDOG_PID=",  "WATCHDOG_USEC=", "JOURNAL_STREAM=", "BROOD_HEAP="};
     size_t count = 0, kept = 0;
     while (environ[count])
         count++;
@@ -89,13 +90,17 @@ static char **master_environment(const struct conf *conf)
 /* Returns 0, or an errno. Both descriptors lie above those that the master gets them on. */
 static int run(const struct conf *conf, int socket, int text, pid_t *pid)
 {
+    int output = output_descriptor();
+    if (output < 0)
+        return errno;
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
+    posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
     posix_spawn_file_actions_adddup2(&actions, socket, PROCESS_SOCKET_FD);
     posix_spawn_file_actions_adddup2(&actions, text, PROCESS_CONF_FD);
     posix_spawn_file_actions_addclosefrom_np(&actions, PROCESS_CONF_FD + 1);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
-    posix_spawn_file_actions_adddup2(&actions, STDERR_FILENO, STDOUT_FILENO);
 
     /* A group of its own keeps a terminal's signals from it and from its workers. */
     posix_spawnattr_t attributes;

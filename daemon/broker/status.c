@@ -129,8 +129,8 @@ static void describe_pool(json_t *out, const struct pool *pool)
     put_int(out, "min_workers", pool->conf.min_workers);
     put_int(out, "max_workers", pool->conf.max_workers);
     put_int(out, "connections", pool->client_count);
-    put_int(out, "worker_starts", pool->crew ? pool->crew->spawned : 0);
-    put_int(out, "worker_deaths", pool->crew ? pool->crew->deaths : 0);
+    put_int(out, "worker_starts", pool->past_starts + (pool->crew ? pool->crew->spawned : 0));
+    put_int(out, "worker_deaths", pool->past_deaths + (pool->crew ? pool->crew->deaths : 0));
     json_t *jobs = put(out, "jobs", json_object());
     for (size_t i = 0; i < OUTCOME_COUNT; i++)
         put_int(jobs, metrics_outcomes[i].label, pool->metrics.outcomes[i]);

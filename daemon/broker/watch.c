@@ -47,6 +47,9 @@ void watch_schedule(struct child *child)
         heed(&delay, child, conf->timeout);
         heed(&delay, child, child->slow_jobs > child->jobs ? 0 : conf->slow_job);
     }
+    /* It has not grown while it was idle, so the interval starts with its next job. */
+    if (child->memory.jobs == child->jobs && child->memory.due < child->since)
+        child->memory.due = child->since + child->memory.interval;
     bool may_grow = child->state == CHILD_BUSY ||
                     (child->state == CHILD_IDLE && child->memory.jobs != child->jobs);
     if (conf->max_memory && may_grow && !child->lost && child->memory.due - broker.now < delay)
@@ -61,7 +64,7 @@ void watch_take_baseline(struct child *child)
     if (!limit)
         return;
     child->memory.baseline = process_private_bytes(child->pid);
-    child->memory.due = broker.now + policy_memory_interval(limit, 0);
+    child->memory.interval = policy_memory_interval(limit, 0);
 }
 
 struct weighing {
@@ -98,7 +101,8 @@ static void check_memory(struct child *child)
     if (child->memory.jobs != child->jobs)
         child->memory.earlier = weighing.growth;
     child->memory.jobs = child->jobs;
-    child->memory.due = broker.now + policy_memory_interval(limit, weighing.growth);
+    child->memory.interval = policy_memory_interval(limit, weighing.growth);
+    child->memory.due = broker.now + child->memory.interval;
 
     enum policy_memory verdict = policy_judge_memory(limit, weighing.growth, child->memory.earlier);
     if (verdict == POLICY_MEMORY_FINE)
@@ -127,6 +131,8 @@ static void check_job(struct child *child)
                child->slow_jobs <= child->jobs) {
         child->slow_jobs = child->jobs + 1;
         struct resp_string name = batch_running_name(child);
+        if (!name.size)
+            return;
         log_print(LOG_WARNING, "[pool:%s] slow job %.*s: worker %d has run it for over %g s",
                   conf->name, (int)name.size, name.bytes, child->pid, conf->slow_job);
         kill(child->pid, PROCESS_STACK_SIGNAL);

@@ -29,13 +29,7 @@ void link_close(struct link *link)
 
 void link_queue(struct link *link, const char *const *words)
 {
-    struct resp_writer writer = {.out = &link->out};
-    size_t count = 0;
-    while (words[count])
-        count++;
-    resp_write_array(&writer, count);
-    for (size_t i = 0; i < count; i++)
-        resp_write_text(&writer, words[i]);
+    resp_write_words(&(struct resp_writer){.out = &link->out}, words);
 }
 
 static void send_some(struct link *link)

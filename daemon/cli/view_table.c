@@ -117,7 +117,7 @@ void view_table(const json_t *status)
 {
     const json_t *broker = json_object_get(status, "broker");
     long up = (long)view_number(broker, "uptime_seconds");
-    printf("brood %s is %s: pid %.0f, up %ld:%02ld:%02ld, %.0f reloads and %.0f failed ones\n",
+    printf("brood %s is %s: pid %.0f, up %ld:%02ld:%02ld, reloads: %.0f good, %.0f failed\n",
            view_string(status, "version"), view_string(status, "state"), view_number(broker, "pid"),
            up / 3600, up / 60 % 60, up % 60, view_number(status, "reloads"),
            view_number(status, "failed_reloads"));

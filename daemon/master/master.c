@@ -30,6 +30,7 @@ static void tie_to_broker(void)
     fcntl(PROCESS_SOCKET_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, "brood-master");
     signal(SIGPIPE, SIG_IGN);
+    setlinebuf(stdout);
     report_install();
 }
 

@@ -49,7 +49,7 @@ static void reseed_libc(void)
 
 static bool close_sandbox(void)
 {
-    /* Standard input is /dev/null. Writes to the real log would get past the broker's escaping. */
+    /* Standard input is /dev/null. The sandbox leaves a worker no way out but its socket. */
     dup2(STDIN_FILENO, STDOUT_FILENO);
     dup2(STDIN_FILENO, STDERR_FILENO);
     return sandbox_enter(PROCESS_SOCKET_FD);

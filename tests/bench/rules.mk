@@ -31,11 +31,7 @@ $(BENCH)/work.so: tests/bench/jobs/work.c daemon/include/brood/module.h $(wildca
 # Installing these would start a service. OPcache must be of php-fpm's own version.
 $(BENCH)/unpacked/php8.2-fpm: WITH := php8.2-opcache
 $(BENCH)/unpacked/%:
-	@echo "Unpacking $* under $(@D)"
-	rm -rf $@.partial && mkdir -p $@.partial
-	cd $@.partial && apt-get -qq -o APT::Sandbox::User=$$(id -un) download $* $(WITH) && \
-	    for package in *.deb; do dpkg-deb -x $$package . || exit; done
-	mv $@.partial $@
+	@.ci/unpack $@ $* $(WITH)
 
 bench:
 	@.ci/need $(BUILD_PACKAGES) $(BENCH_PACKAGES)

@@ -1,4 +1,4 @@
-"""Mixed jobs on many connections while everything goes wrong, held against the promises of dispatch.
+"""Jobs on many connections while everything goes wrong, held against the promises of dispatch.
 
 Each job has a number, which it counts in a shared ledger when it starts. `make soak` runs it long.
 """
@@ -255,7 +255,8 @@ def check_that_faults_fail_one_job(run, master_kills):
     """Only a worker that has trampled its channel may take its whole batch with it."""
     blamed = collections.Counter(
         match[1] for failure in run.failures if (match := re.search(r"worker (\d+)", failure)))
-    assert {pid for pid, count in blamed.items() if count > 1} <= set(lines(run.daemon, "tramplers"))
+    tramplers = set(lines(run.daemon, "tramplers"))
+    assert {pid for pid, count in blamed.items() if count > 1} <= tramplers
     with_master = [f for f in run.failures if re.match("-?CRASHED the master", f)]
     assert len(with_master) <= WORKERS * master_kills
 

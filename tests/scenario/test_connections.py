@@ -40,7 +40,8 @@ def test_hello_switches_the_protocol_in_the_middle_of_a_pipeline(daemon):
 def test_multi_groups(daemon):
     daemon.start(ini())
     wire = daemon.wire()
-    replies = wire.pipeline([("MULTI",), ("say", "a"), ("PING",), ("MULTI",), ("nosuch",), ("EXEC",)])
+    replies = wire.pipeline(
+        [("MULTI",), ("say", "a"), ("PING",), ("MULTI",), ("nosuch",), ("EXEC",)])
     assert replies[:3] == ["OK", "QUEUED", "QUEUED"] and is_error(replies[3], "ERR MULTI")
     assert replies[5][:2] == ["a", "PONG"] and is_error(replies[5][2], "ERR unknown command")
     assert wire.pipeline([("MULTI",), ("mark", "no"), ("DISCARD",), ("MULTI",), ("EXEC",)]) == [

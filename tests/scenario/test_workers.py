@@ -49,6 +49,8 @@ def test_a_clients_bytes_forge_no_log_line_and_no_reply(daemon):
     wire = daemon.wire()
     assert wire.call("log", "one\nbrood: forged\r\x1b[2J") is None
     daemon.wait_for_log(r"one\x0abrood: forged\x0d\x1b[2J")
+    daemon.wait_for_log(r"brood: output: brood: forged\x0d\x1b[2J")
+    assert "\nbrood: forged" not in daemon.log()
     assert is_error(wire.call("x\r\n+OK\r\n"), "ERR unknown command 'x  +OK  '")
     assert wire.call("say", "next") == "next"
 

@@ -8,13 +8,7 @@
 /* The words are the command. */
 static void resp_encode(struct buffer *out, char **words)
 {
-    struct resp_writer writer = {.out = out};
-    size_t count = 0;
-    while (words[count])
-        count++;
-    resp_write_array(&writer, count);
-    for (size_t i = 0; i < count; i++)
-        resp_write_text(&writer, words[i]);
+    resp_write_words(&(struct resp_writer){.out = out}, (const char *const *)words);
 }
 
 /* The body is the whole value, short of its last line ending. */

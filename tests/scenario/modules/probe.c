@@ -132,6 +132,7 @@ static void job_log(brood_job *job, void *context)
 {
     (void)context;
     brood_log(BROOD_INFO, "%s", brood_arg(job, 0).ptr);
+    printf("%s\n", brood_arg(job, 0).ptr);
     brood_reply_null(job);
 }
 
