@@ -36,6 +36,6 @@ def service(services):
 
 def pytest_terminal_summary(terminalreporter):
     """Shows the figures that tests have recorded."""
-    for report in terminalreporter.stats.get("passed", []):
+    for report in terminalreporter.getreports("passed") + terminalreporter.getreports("failed"):
         for name, value in report.user_properties:
             terminalreporter.line(f"{name}: {value}")
