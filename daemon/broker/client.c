@@ -6,6 +6,7 @@
 #include "ipc/resp_write.h"
 
 #include <errno.h>
+#include <malloc.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -18,6 +19,7 @@ enum {
 };
 
 #define PROBE_SECONDS 0.02
+#define TRIM_SECONDS 1.0
 #define STUCK_SECONDS 1.0  /* without a byte moving, at a limit or in a drain */
 #define LINGER_SECONDS 5.0 /* the same, with a last reply still to read */
 
@@ -218,6 +220,21 @@ static void release_input(struct client *client)
     client->consumed = needed;
 }
 
+static void on_trim(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)loop, (void)watcher, (void)events;
+    malloc_trim(0);
+}
+
+/* The heap keeps some free memory for good, unless it is asked to give that back. */
+static void release(struct buffer *buffer)
+{
+    static ev_timer trim = {.cb = on_trim};
+    if (buffer_is_large(buffer))
+        broker_wake_within(&trim, TRIM_SECONDS);
+    buffer_free(buffer);
+}
+
 static void release_if_idle(struct client *client, struct buffer *buffer)
 {
     if (!buffer_is_large(buffer) || buffer_size(buffer) > BUFFER_LARGE / 2)
@@ -229,7 +246,7 @@ static void release_if_idle(struct client *client, struct buffer *buffer)
     }
     struct buffer small = {0};
     buffer_append(&small, buffer_bytes(buffer), buffer_size(buffer));
-    buffer_free(buffer);
+    release(buffer);
     *buffer = small;
 }
 
@@ -273,8 +290,8 @@ static void destroy(struct client *client)
     if (client->pool)
         pool_leave(client->pool, client);
     buffered -= client->accounted;
-    buffer_free(&client->in);
-    buffer_free(&client->out);
+    release(&client->in);
+    release(&client->out);
     free(client);
 }
 

@@ -6,20 +6,10 @@
 
 #include <stdlib.h>
 
-/* Freed requests, kept since a job is otherwise little more than this allocation. */
-enum { MAX_SPARES = 4096 };
-static struct request *spares;
-static size_t spare_count;
-
 struct request *request_new(struct client *client)
 {
-    struct request *request = spares;
-    if (request) {
-        spares = STAILQ_NEXT(request, in_order);
-        spare_count--;
-    } else {
-        request = buffer_must(calloc(1, sizeof *request));
-    }
+    struct request *request = buffer_must(malloc(sizeof *request));
+    request->reply = (struct buffer){0};
     request->client = client;
     /* Offsets never fall along the order, so the first one shows what input is still needed. */
     request->offset = client->group.state == GROUP_COUNTING ? client->group.start : client->parsed;
@@ -30,17 +20,6 @@ struct request *request_new(struct client *client)
     client->admitted++;
     client->taken++;
     return request;
-}
-
-static void recycle(struct request *request)
-{
-    if (spare_count == MAX_SPARES) {
-        free(request);
-        return;
-    }
-    STAILQ_NEXT(request, in_order) = spares;
-    spares = request;
-    spare_count++;
 }
 
 const char *request_bytes(const struct request *request)
@@ -99,7 +78,7 @@ void request_reply(struct request *request, const char *reply, size_t size)
         }
         STAILQ_REMOVE_HEAD(&client->requests, in_order);
         client->admitted--;
-        recycle(request);
+        free(request);
     }
     client_touch(client);
 }

@@ -295,7 +295,8 @@ def test_chaos(daemon):
     check_ledger(run)
     check_that_faults_fail_one_job(run, saboteur.counts["kill_master"])
     assert after["descriptors"] == before["descriptors"] and after["buffered_bytes"] < 100
-    assert after["private_bytes"] < before["private_bytes"] + (16 << 20)
+    wait_for(lambda: saboteur.status()["broker"]["private_bytes"]
+             < before["private_bytes"] + (2 << 20), "the broker to give its memory back")
     print(f"\n{run.answered} jobs answered through {run.faults} faults; errors:",
           dict(collections.Counter(failure.lstrip("-").split()[0] for failure in run.failures)),
-          f"\nbroker before: {before}\nbroker after: {after}")
+          f"\nbroker before: {before}\nbroker after: {settle(saboteur)}")
