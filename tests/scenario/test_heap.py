@@ -1,6 +1,5 @@
 """The heap as the daemon drives it: misuse, re-keying, freezing and the model."""
 import signal
-from pathlib import Path
 
 import pytest
 from harness import BUILD, MODULES
@@ -140,8 +139,5 @@ def test_keys_in_the_daemon(daemon, policy):
 
 
 def test_what_a_thread_of_the_build_allocates_is_frozen(daemon):
-    address, text = serve_keys(daemon, "lazy").call("where")
-    maps = Path(f"/proc/{daemon.status()['master']['pid']}/maps").read_text().splitlines()
-    frozen = [range(*(int(end, 16) for end in line.split()[0].split("-")))
-              for line in maps if "memfd:brood-heap" in line]
-    assert text == "built" and any(address in addresses for addresses in frozen)
+    mapping, text = serve_keys(daemon, "lazy").call("where")
+    assert "memfd:brood-heap" in mapping and text == "built"

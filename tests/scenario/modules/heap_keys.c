@@ -1,7 +1,8 @@
 /* `keys` replies with the key identifiers of the build, the worker and a child of the worker.
- * `where` replies with an address that a thread of the build got from malloc, and what it holds. */
+ * `where` replies with the mapping of a block that a thread of the build made, and its text. */
 #include <brood/module.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
@@ -40,8 +41,16 @@ static void keys(brood_job *job, void *unused)
 
 static void where(brood_job *job, void *text)
 {
+    char line[512], *rest;
+    bool found = false;
+    FILE *maps = fopen("/proc/self/maps", "r");
+    while (maps && !found && fgets(line, sizeof line, maps))
+        found = strtoul(line, &rest, 16) <= (uintptr_t)text &&
+                (uintptr_t)text < strtoul(rest + 1, NULL, 16);
+    if (maps)
+        fclose(maps);
     brood_reply_array(job, 2);
-    brood_reply_int(job, (int64_t)(uintptr_t)text);
+    brood_reply_text(job, found ? line : "none");
     brood_reply_text(job, text);
 }
 
