@@ -83,10 +83,11 @@ static bool move_area(int file, const struct area *area, size_t size, size_t pos
 static bool move_heap(int file)
 {
     size_t blocks = heap.frozen_units * UNIT, page = heap_os_page_size();
-    size_t chunks = blocks / CHUNK * sizeof(struct chunk) / page * page;
-    /* What follows the frozen descriptors is what each child writes first. */
+    size_t described = blocks / CHUNK * sizeof(struct chunk), chunks = described / page * page;
+    /* Every child inherits the rest of the descriptors' last huge page, which is only zeros. */
     heap_os_advise(heap.chunk_area.start + chunks, heap.chunk_area.mapped - chunks,
                    MADV_NOHUGEPAGE);
+    heap_os_discard(heap.chunk_area.start + described, heap.chunk_area.mapped - described);
     return ftruncate(file, (off_t)(blocks + chunks)) == 0 &&
            move_area(file, &heap.block_area, blocks, 0) &&
            move_area(file, &heap.chunk_area, chunks, blocks) &&

@@ -104,6 +104,8 @@ static void writes_stay_private(void)
 
 static void child_stays_small(void)
 {
+    /* Enough for the descriptors to end on a huge page. */
+    CHECK(hidden(malloc(120 * MIB)));
     build_and_freeze();
     free(filled(100, 0));
     continue_in_child(fork_worker(policy));
