@@ -34,7 +34,8 @@ static bool write_all(int file, const char *bytes, size_t size, off_t position)
     return true;
 }
 
-/* Puts a huge page in the file, which the kernel does only where the file has some data. */
+/* Puts a huge page in the file, which the kernel does only where the file has some data. Linux
+ * 6.1 also wants the view to have page tables, which reading it makes. */
 static bool collapse(int file, off_t position)
 {
     char *view = heap_os_map_aligned(HUGE_PAGE);
@@ -42,7 +43,7 @@ static bool collapse(int file, off_t position)
         return false;
     bool done = write_all(file, "", 1, position) &&
                 mmap(view, HUGE_PAGE, PROT_READ, MAP_SHARED | MAP_FIXED, file, position) == view &&
-                heap_os_advise(view, HUGE_PAGE, MADV_COLLAPSE);
+                !*(volatile char *)view && heap_os_advise(view, HUGE_PAGE, MADV_COLLAPSE);
     heap_os_unmap(view, HUGE_PAGE);
     return done;
 }

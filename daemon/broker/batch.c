@@ -16,11 +16,19 @@ enum { ERROR_ROOM = 8192 }; /* an error reply is not held to max_reply */
 
 struct child_list batch_holders = TAILQ_HEAD_INITIALIZER(batch_holders);
 
+/* A large request has its worker to itself. */
+static struct request *large_request(const struct child *child)
+{
+    struct request *first = TAILQ_FIRST(&child->batch.requests);
+    return child->batch.count == 1 && first->size >= FRAME_LARGE ? first : NULL;
+}
+
 bool batch_can_take(struct child *child, const struct request *request)
 {
     struct batch *batch = &child->batch;
     size_t needed = sizeof(struct frame) + request->size;
-    if (child->retiring || batch->taken_back || batch->unsent || request->size >= FRAME_LARGE)
+    if (child->retiring || batch->taken_back || request->size >= FRAME_LARGE ||
+        large_request(child))
         return false;
     if (batch->room < needed)
         batch->room = channel_room(&child->channel);
@@ -200,27 +208,51 @@ const struct request *batch_first_unstarted(struct child *child)
     return request;
 }
 
-void batch_withdraw(struct child *child)
+static void put_back_from(struct child *child, uint32_t kept)
 {
     struct batch *batch = &child->batch;
-    struct crew *crew = child->crew;
-    if (child->state != CHILD_BUSY)
-        return;
-    uint32_t started =
-        channel_take_back(&child->channel, batch->oldest, batch->end) - batch->oldest;
-    if (batch->unsent)
-        started = 0;
     batch->taken_back = true;
-    batch->unsent = 0;
-    while (batch->count > started) {
+    while (batch->count > kept) {
         struct request *last = remove_request(batch, TAILQ_LAST(&batch->requests, request_queue));
-        child->quota++;
-        if (crew->pool)
+        if (child->crew->pool)
             queue_put_back(last);
         else
-            crew_keep_first(crew, last);
+            crew_keep_first(child->crew, last);
+        child->quota++;
     }
+}
+
+static uint32_t count_started(struct child *child)
+{
+    struct batch *batch = &child->batch;
+    return channel_take_back(&child->channel, batch->oldest, batch->end) - batch->oldest;
+}
+
+void batch_withdraw(struct child *child)
+{
+    if (child->state != CHILD_BUSY)
+        return;
+    /* Copying a large request can take long, and would take as long anywhere else. */
+    if (!large_request(child))
+        put_back_from(child, count_started(child));
     read_replies(child);
+}
+
+void batch_abandon(struct child *child)
+{
+    if (child->state != CHILD_BUSY)
+        return;
+    struct request *large = large_request(child);
+    uint32_t started = count_started(child);
+    /* The mere copy of a large request may be what has killed the worker, so it gets one more try.
+     */
+    if (large && !started) {
+        started = large->has_lost_a_worker;
+        large->has_lost_a_worker = true;
+    }
+    put_back_from(child, started);
+    read_replies(child);
+    child->batch.unsent = 0;
 }
 
 void batch_fail(struct child *child, enum outcome outcome, const char *cause)

@@ -29,7 +29,10 @@ const struct request *batch_first_unstarted(struct child *child);
  * child's state stays as it is. */
 void batch_withdraw(struct child *child);
 
-/* Fails what batch_withdraw has left. */
+/* The same, for a child that has died or is about to be killed. */
+void batch_abandon(struct child *child);
+
+/* Fails what batch_abandon has left. */
 void batch_fail(struct child *child, enum outcome outcome, const char *cause);
 
 /* Cut to the longest name that a job can have. Empty when the child holds no job. */

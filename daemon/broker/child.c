@@ -115,7 +115,7 @@ static void mourn(struct child *child, enum outcome outcome, const char *what)
     snprintf(cause + size, sizeof cause - size, " %s%s%s", what, child->last_words ? ": " : "",
              child->last_words ?: "");
     take_no_more(child);
-    batch_withdraw(child);
+    batch_abandon(child);
     count_death(child, false);
     if (child->death_is_logged) {
         struct resp_string job = batch_running_name(child);
@@ -141,7 +141,7 @@ void child_kill(struct child *child, enum outcome outcome, const char *format, .
     vsnprintf(what, sizeof what, format, arguments);
     va_end(arguments);
     /* Taking back comes first, so that the kill cannot catch a job that has just started. */
-    batch_withdraw(child);
+    batch_abandon(child);
     child_kill_process(child);
     mourn(child, outcome, what);
 }
@@ -150,7 +150,7 @@ void child_destroy(struct child *child, const char *cause)
 {
     struct crew *crew = child->crew;
     if (child->state != CHILD_STOPPING) {
-        batch_withdraw(child);
+        batch_abandon(child);
         batch_fail(child, OUTCOME_CRASHED, cause);
         stop(child);
     }
@@ -208,7 +208,7 @@ static void lose(struct child *child)
     if (child->state == CHILD_IDLE)
         child_set_state(child, CHILD_BUSY);
     child->since = broker.now;
-    batch_withdraw(child);
+    batch_abandon(child);
     child_kill_process(child);
     watch_schedule(child);
 }

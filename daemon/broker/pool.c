@@ -105,7 +105,9 @@ void pool_adopt(struct generation *generation)
 
 bool pool_can_serve(const struct pool *pool)
 {
-    return pool->crew && pool->crew->readied;
+    const struct crew *crew = pool->crew;
+    return crew && crew->readied &&
+           (!crew->failed_starts || crew->busy_count || !TAILQ_EMPTY(&crew->idle));
 }
 
 void pool_join(struct pool *pool, struct client *client)

@@ -37,6 +37,7 @@ void pool_adopt(struct generation *generation);
 /* Parts the pool from its crew, which keeps the jobs that must not run on newer data. */
 void pool_release_crew(struct pool *pool);
 
+/* Whether it has a worker, or had one and is not failing to start the next. */
 bool pool_can_serve(const struct pool *pool);
 
 void pool_join(struct pool *pool, struct client *client);

@@ -14,7 +14,7 @@ struct request *request_new(struct client *client)
     /* Offsets never fall along the order, so the first one shows what input is still needed. */
     request->offset = client->group.state == GROUP_COUNTING ? client->group.start : client->parsed;
     request->resp3 = client->resp3;
-    request->done = false;
+    request->done = request->has_lost_a_worker = false;
     request->admitted_at = broker.now;
     STAILQ_INSERT_TAIL(&client->requests, request, in_order);
     client->admitted++;

@@ -20,7 +20,7 @@ struct request {
     uint64_t until;  /* where it ends there, or its MULTI group does */
     uint32_t size, cost;
     uint16_t name_hash;
-    bool resp3, done;
+    bool resp3, done, has_lost_a_worker;
     double admitted_at, handed_at;
     struct buffer reply; /* while it is done ahead of its turn */
 };

@@ -86,8 +86,7 @@ static void weigh(pid_t pid, void *context)
 /* Whether the job that was running when `jobs` had been answered still is, with none to follow. */
 static bool corner(struct child *child, uint64_t jobs)
 {
-    if (!child->batch.unsent)
-        batch_withdraw(child);
+    batch_withdraw(child);
     return child->state == CHILD_BUSY && child->jobs == jobs;
 }
 
@@ -121,7 +120,7 @@ static void check_job(struct child *child)
     const struct conf_pool *conf = child->crew->conf;
     const struct request *unstarted = batch_first_unstarted(child);
     child->batch.has_begun = !unstarted;
-    if (unstarted && !child->batch.unsent && broker.now - unstarted->handed_at >= patience(child))
+    if (unstarted && broker.now - unstarted->handed_at >= patience(child))
         batch_withdraw(child);
 
     if (conf->timeout && broker.now - child->since >= conf->timeout && corner(child, child->jobs)) {

@@ -3,6 +3,7 @@
 #include "daemon/jobs/build.h"
 #include "daemon/jobs/job.h"
 #include "daemon/jobs/sources.h"
+#include "daemon/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,7 +48,8 @@ static int open_pipe(struct child *child, int stream, int *far_end)
     return fcntl(ends[we_write], F_SETFL, O_NONBLOCK) < 0 ? errno : 0;
 }
 
-/* The child stays in the worker's process group, and so ends with it. */
+/* The child leads a group, so that its `kill 0` spares the worker. If the worker dies first, the
+ * master inherits the child and kills that group. */
 static int spawn(struct child *child, char *const *words)
 {
     sigset_t all, none;
@@ -58,7 +60,8 @@ static int spawn(struct child *child, char *const *words)
     posix_spawnattr_init(&attributes);
     posix_spawnattr_setsigdefault(&attributes, &all);
     posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETPGROUP);
 
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
@@ -181,10 +184,11 @@ static void follow(struct job *job, const char *name, struct child *child)
 {
     int error = exchange(child, job->reply.limit);
     if (error)
-        kill(child->pid, SIGKILL);
+        process_kill(child->pid);
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0 && !error)
         error = errno;
+    kill(-child->pid, SIGKILL); /* what it has left in the background */
 
     if (error == EMSGSIZE)
         job->reply.overflowed = true;

@@ -17,13 +17,21 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* The master leads a group, which holds what the build has started. */
+static void on_broker_death(int number)
+{
+    (void)number;
+    kill(0, SIGKILL);
+}
+
 static void tie_to_broker(void)
 {
     struct ucred broker;
     socklen_t size = sizeof broker;
-    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    signal(SIGRTMAX - 2, on_broker_death);
+    prctl(PR_SET_PDEATHSIG, SIGRTMAX - 2);
     if (getsockopt(PROCESS_SOCKET_FD, SOL_SOCKET, SO_PEERCRED, &broker, &size) < 0 ||
-        broker.pid != getppid()) {
+        broker.pid != getppid() || getpgrp() != getpid()) {
         fputs("brood: only `brood serve` starts a master\n", stderr);
         _exit(2);
     }

@@ -202,3 +202,21 @@ def test_a_pool_runs_only_the_jobs_that_it_lists(daemon):
     daemon.configure(ini(jobs="say, sya"))
     result = daemon.command("check", "--build")
     assert result.returncode == 1 and '"sya", but no job has that name' in result.stderr
+
+
+@pytest.mark.parametrize("limit, kind", [({"max_memory": "8M"}, "CRASHED"),
+                                         ({"timeout": "2ms"}, "TIMEOUT")])
+def test_a_request_that_kills_its_worker_on_the_way_in_gets_an_answer(daemon, limit, kind):
+    daemon.start(ini(workers=1, **limit))
+    assert is_error(daemon.wire().call("say", bytes(100 << 20)), kind)
+    assert daemon.pool()["worker_deaths"] <= 2
+
+
+def test_a_large_request_that_never_started_outlives_its_worker(daemon):
+    daemon.start(ini(workers=1))
+    victim = daemon.workers()[0]["pid"]
+    os.kill(victim, signal.SIGSTOP)
+    wire = daemon.wire().send("say", "x" * (1 << 20))
+    wait_for(lambda: daemon.workers("busy"))
+    os.kill(victim, signal.SIGKILL)
+    assert len(wire.read()) == 1 << 20

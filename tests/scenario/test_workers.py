@@ -82,14 +82,15 @@ def test_workers_that_cannot_start_back_off_and_recover(daemon, fault, cause):
     write(daemon, fault)
     os.kill(daemon.workers()[0]["pid"], signal.SIGKILL)
     daemon.wait_for_log(cause)
-    waiting = daemon.wire().send("say", "patient")
+    waiting = daemon.wire().send("say", "patient").send("PING")
+    wait_for(lambda: daemon.pool()["queued"] == 2)
     wait_for(lambda: daemon.pool()["worker_deaths"] >= 7)
     status = daemon.status()
     # The pauses double from 20 ms, so the number of tries bounds the time from below.
     assert status["broker"]["uptime_seconds"] >= 0.01 * 2 ** 5
     assert daemon.log().count(cause) < status["pools"][0]["worker_deaths"] - 1
     (daemon.folder / fault).unlink()
-    assert waiting.read() == "patient"
+    assert [waiting.read(), waiting.read()] == ["patient", "PONG"]
 
 
 def test_a_storm_of_crashes_is_logged_within_bounds(daemon):
@@ -144,6 +145,23 @@ def test_nothing_outlives_the_broker(daemon, stops_master):
         wire.read()
     daemon.process.wait()
     assert daemon.start().wire().call("say", "over stale sockets") == "over stale sockets"
+
+
+def test_nothing_of_a_build_outlives_the_broker(daemon):
+    write(daemon, "slow.lua", "os.execute('echo $$ >pids; exec sleep 100')")
+    daemon.start("[lua:slow]\nscript = slow.lua\n", wait=False)
+    pid, = wait_for(lambda: lines(daemon, "pids"))
+    daemon.process.kill()
+    wait_for(lambda: not is_alive(pid) and not daemon.processes())
+
+
+def test_a_program_takes_its_background_along_and_spares_the_worker(daemon):
+    write(daemon, "stray.sh", "sleep 100 >/dev/null 2>&1 & echo $!")
+    write(daemon, "tidy.sh", "trap '' TERM; echo tidy; kill 0")
+    daemon.start("[program:stray]\ncommand = sh stray.sh\n[program:tidy]\ncommand = sh tidy.sh\n")
+    pid = int(daemon.wire().call("stray"))
+    wait_for(lambda: not is_alive(pid))
+    assert daemon.wire().call("tidy") == "tidy\n"
 
 
 def test_a_build_that_leaves_a_thread_is_refused(daemon):
