@@ -16,8 +16,6 @@
 #define MADV_COLLAPSE 25
 #endif
 
-#define RESHARE_BATCH ((size_t)256 << 10)
-
 static bool is_zeros(const char *bytes, size_t size)
 {
     return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
@@ -124,34 +122,4 @@ int heap_freeze(void)
     heap_area_grow(&heap.block_area, heap.frozen_units * UNIT + 1, CHUNK, false);
     errno = cause;
     return moved ? 0 : -1;
-}
-
-/* Dropping a private page is the one way to see the frozen bytes under it. */
-static void reshare_batch(char *start, size_t size, char *copy)
-{
-    size_t page = heap_os_page_size();
-    memcpy(copy, start, size);
-    heap_os_discard(start, size);
-    for (size_t offset = 0; offset < size; offset += page)
-        if (memcmp(start + offset, copy + offset, page) != 0)
-            memcpy(start + offset, copy + offset, page);
-}
-
-void heap_reshare(void *start, size_t size)
-{
-    size_t frozen = heap.frozen_units * UNIT, page = heap_os_page_size();
-    size_t offset = offset_of(start);
-    if (offset >= frozen)
-        return;
-    size_t end = (offset + smaller(size, frozen - offset)) / page * page;
-    offset = round_up(offset, page);
-    char *copy = offset < end ? heap_os_map_aligned(RESHARE_BATCH) : NULL;
-    if (!copy)
-        return;
-    for (size_t step; offset < end; offset += step) {
-        step = smaller(RESHARE_BATCH - offset % RESHARE_BATCH, end - offset);
-        if (!chunk_at(offset / UNIT)->thawed && !heap_area_is_hole(&heap.holes, offset))
-            reshare_batch(heap.base + offset, step, copy);
-    }
-    heap_os_unmap(copy, RESHARE_BATCH);
 }

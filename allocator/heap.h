@@ -32,10 +32,6 @@ pid_t heap_fork(enum heap_rekey policy);
 /* In a child of heap_fork: the part of its policy that takes time, which only eager has. */
 void heap_finish_rekey(void);
 
-/* Gives up this process's private copy of each frozen page in the range that again holds the
- * frozen bytes. No content changes. No other thread may use the range meanwhile. */
-void heap_reshare(void *start, size_t size);
-
 /* Sends the line that names a corruption to `report` in place of standard error. The process
  * aborts when it returns. It must not allocate. */
 void heap_on_corruption(void (*report)(const char *line));

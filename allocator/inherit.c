@@ -105,7 +105,6 @@ static void thaw(size_t first, struct scratch *scratch)
     memcpy(scratch->next, chunk, CHUNK);
     if (mremap(scratch->next, CHUNK, CHUNK, MREMAP_MAYMOVE | MREMAP_FIXED, chunk) != chunk)
         heap_die("mremap failed at", chunk);
-    chunk_at(first)->thawed = true;
     scratch->next += CHUNK;
     scratch->left -= CHUNK;
 }

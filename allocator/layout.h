@@ -65,7 +65,6 @@ struct chunk {
     _Atomic uint64_t live[CHUNK_WORDS];
     _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
     uint64_t dirty[CHUNK_UNITS / 64];      /* free units that may not be zeros */
-    bool thawed;                           /* was frozen, and is anonymous memory again */
 };
 
 /* One thread's share of one size class. All zeros until the thread first uses the class. */

@@ -21,7 +21,7 @@ enum {
 #define PROBE_SECONDS 0.02
 #define TRIM_SECONDS 1.0
 #define STUCK_SECONDS 1.0  /* without a byte moving, at a limit or in a drain */
-#define LINGER_SECONDS 5.0 /* the same, with a last reply still to read */
+#define LINGER_SECONDS 5.0 /* the same, once it has been refused */
 
 static struct client_list touched = TAILQ_HEAD_INITIALIZER(touched);
 static size_t connections, buffered;
@@ -153,8 +153,9 @@ static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
     (void)loop, (void)events;
     struct client *client = watcher->data;
     double stuck = client->taken || client->in_line ? 0 : broker.now - client->active_at;
-    double patience = client->refused || buffer_size(&client->out) ? LINGER_SECONDS : STUCK_SECONDS;
-    bool is_leaving = client->refused || is_draining(client);
+    double patience = client->refused ? LINGER_SECONDS : STUCK_SECONDS;
+    /* In a drain, replies wait for their reader until stop_timeout. */
+    bool is_leaving = client->refused || (is_draining(client) && !buffer_size(&client->out));
     if ((!client->refused && peer_has_gone(client)) || (is_leaving && stuck > patience))
         client_close(client);
     else if (stuck > STUCK_SECONDS && limit_reached(client))

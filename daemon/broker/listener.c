@@ -174,6 +174,7 @@ void listener_serve_all(const struct conf *conf)
     struct listener *listener;
     LIST_FOREACH (listener, &listeners, in_all)
         listener->is_served = false;
+    control_unlink();
     const struct listener *control = serve(control_socket_path(conf), NULL);
     if (control && !control->is_passed)
         chmod(control->path, 0600);

@@ -124,6 +124,7 @@ static void put_values(struct cursor *cursor, enum render_style style)
         struct resp_string text = token.type == '_' ? (struct resp_string){"", 0} : token.text;
         if (style == RENDER_LINE) {
             buffer_append(cursor->out, "\t", count++ > 0);
+            text.size -= !is_list && text.size && text.bytes[text.size - 1] == '\n';
             put_on_one_line(cursor->out, text, is_list);
             continue;
         }

@@ -24,6 +24,12 @@ static void on_broker_death(int number)
     kill(0, SIGKILL);
 }
 
+/* Unlike SIG_IGN, a handler is not passed on to the programs that a job starts. */
+static void on_broken_pipe(int number)
+{
+    (void)number;
+}
+
 static void tie_to_broker(void)
 {
     struct ucred broker;
@@ -37,7 +43,7 @@ static void tie_to_broker(void)
     }
     fcntl(PROCESS_SOCKET_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, "brood-master");
-    signal(SIGPIPE, SIG_IGN);
+    signal(SIGPIPE, on_broken_pipe);
     setlinebuf(stdout);
     report_install();
 }

@@ -68,6 +68,7 @@ def test_lines_gives_exactly_one_line_for_each(call):
     assert call("--lines", "shapes", input=b"\n", text=False).stdout \
         == b"1\t2.5\t1\ta\\tb\\nc\tk\tv\t\xff\n"
     assert call("--lines", "--json", "picky", input="é\nbad\n").stdout.startswith('"é"\n{"error":')
+    assert call("--lines", "join", "{}\n", input="1\n2\n").stdout == "1\n2\n"
     assert call("--lines", "say", input="").stdout == ""
     many = "".join(f"{i}\n" for i in range(300_000))
     is_same = call("--lines", "say", input=many).stdout == many

@@ -106,8 +106,7 @@ def test_freezing(case):
 
 @every_policy
 @pytest.mark.parametrize("case", [
-    "without_huge_pages", "writes_stay_private", "calloc_gives_zeros", "reshares_restored_pages",
-    "makes_few_system_calls"])
+    "without_huge_pages", "writes_stay_private", "calloc_gives_zeros", "makes_few_system_calls"])
 def test_child_of_a_frozen_heap(policy, case):
     output_of(run(PROGRAMS / "freeze", policy, case))
 

@@ -289,3 +289,10 @@ def test_sockets_get_their_modes_whatever_the_umask(daemon):
     assert {name: stat.S_IMODE(file.st_mode) for name, file in files.items()} == {
         "main": 0o660, "control": 0o600, "b": 0o620}
     assert files["b"].st_gid == group
+
+
+def test_the_control_socket_can_go_back_to_its_default(daemon):
+    daemon.start(ini(None, {"control": "control.sock"}))
+    daemon.configure(ini())
+    assert daemon.command("reload").returncode == 0
+    assert not (daemon.folder / "control.sock").exists() and daemon.status()["generation"] == 2

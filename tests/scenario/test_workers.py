@@ -164,6 +164,13 @@ def test_a_program_takes_its_background_along_and_spares_the_worker(daemon):
     assert daemon.wire().call("tidy") == "tidy\n"
 
 
+def test_what_a_job_starts_has_the_default_action_for_a_broken_pipe(daemon):
+    write(daemon, "pipe.lua", "return {first = function() local pipe <close> ="
+          " io.popen('while :; do echo y; done') return pipe:read() end}")
+    daemon.start(ini(timeout="10s", extra="[lua:pipe]\nscript = pipe.lua\n"))
+    assert daemon.wire().call("first") == "y"
+
+
 def test_a_build_that_leaves_a_thread_is_refused(daemon):
     write(daemon, "data", "thread")
     daemon.start(ini({"data": "data"}), wait=False)

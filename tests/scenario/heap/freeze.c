@@ -133,29 +133,6 @@ static void calloc_gives_zeros(void)
     }
 }
 
-static void reshares_restored_pages(void)
-{
-    build_and_freeze();
-    continue_in_child(fork_worker(policy));
-    size_t before = memory_of("RssAnon");
-    memset(table, 7, TABLE_SIZE);
-    memset(table, 2, TABLE_SIZE);
-    CHECK(memory_of("RssAnon") > before + TABLE_SIZE - MIB);
-    table[5 * MIB] = 8;
-    heap_reshare(table + 1, TABLE_SIZE - 2);
-    CHECK(memory_of("RssAnon") < before + MIB && table[5 * MIB] == 8);
-    table[5 * MIB] = 2;
-
-    /* Small blocks with links among them, fresh memory, and memory outside the heap. */
-    char *fresh = filled(MIB, 4);
-    heap_reshare(blocks[1], SIZE_MAX);
-    heap_reshare(fresh, MIB);
-    heap_reshare(&before, sizeof before);
-    check_dataset();
-    CHECK(is_filled(fresh, MIB, 4));
-    many_filled(COUNT, SIZE);
-}
-
 static void makes_few_system_calls(void)
 {
     static const char *const allowed[] = {"mmap",      "munmap", "mremap",        "madvise",
@@ -168,7 +145,6 @@ static void makes_few_system_calls(void)
             !seccomp_rule_add(filter, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(allowed[i]), 0));
     CHECK(seccomp_load(filter) == 0);
     heap_finish_rekey();
-    heap_reshare(table, TABLE_SIZE);
     many_filled(COUNT, SIZE);
     free(realloc(filled(40 * MIB, 0), 80 * MIB));
     free(table);
@@ -176,11 +152,9 @@ static void makes_few_system_calls(void)
 }
 
 static const struct test_case cases[] = {
-    {CASE(moves_without_doubling)}, {CASE(without_huge_pages)},
-    {CASE(leaves_zeros_out)},       {CASE(refuses_beside_a_thread)},
-    {CASE(writes_stay_private)},    {CASE(child_stays_small)},
-    {CASE(calloc_gives_zeros)},     {CASE(reshares_restored_pages)},
-    {CASE(makes_few_system_calls)},
+    {CASE(moves_without_doubling)},  {CASE(without_huge_pages)},     {CASE(leaves_zeros_out)},
+    {CASE(refuses_beside_a_thread)}, {CASE(writes_stay_private)},    {CASE(child_stays_small)},
+    {CASE(calloc_gives_zeros)},      {CASE(makes_few_system_calls)},
 };
 
 int main(int argc, char **argv)
