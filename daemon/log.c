@@ -13,6 +13,18 @@
 static void (*redirection)(int priority, const char *text);
 static bool bar_is_shown;
 
+static void write_at_once(const char *bytes, size_t size)
+{
+    fwrite(bytes, 1, size, stderr);
+}
+
+static void (*writer)(const char *bytes, size_t size) = write_at_once;
+
+void log_write_with(void (*write)(const char *bytes, size_t size))
+{
+    writer = write;
+}
+
 static bool stderr_is_journal(void)
 {
     const char *stream = getenv("JOURNAL_STREAM");
@@ -60,7 +72,7 @@ void log_print(int priority, const char *format, ...)
         at = stpcpy(at, priority == LOG_WARNING ? "brood: warning: " : "brood: ");
     at = put_escaped(at, text);
     *at++ = '\n';
-    fwrite(line, 1, (size_t)(at - line), stderr);
+    writer(line, (size_t)(at - line));
 }
 
 void log_redirect(void (*sink)(int priority, const char *text))
@@ -73,20 +85,21 @@ void log_progress(const char *label, double fraction)
     enum { WIDTH = 30 };
     static const char full[WIDTH + 1] = "##############################";
     if (bar_is_shown && !label)
-        fputs(CLEAR_LINE, stderr);
+        writer(CLEAR_LINE, strlen(CLEAR_LINE));
     bar_is_shown = label && isatty(STDERR_FILENO);
     if (!bar_is_shown)
         return;
 
     char cut[40];
-    char escaped[4 * sizeof cut];
+    char line[4 * sizeof cut + 64];
     snprintf(cut, sizeof cut, "%s", label);
-    put_escaped(escaped, cut);
+    char *at = put_escaped(stpcpy(line, CLEAR_LINE), cut);
     if (fraction > 1)
         fraction = 1;
     if (fraction >= 0)
-        fprintf(stderr, CLEAR_LINE "%s [%-*.*s] %3.0f%%", escaped, WIDTH, (int)(fraction * WIDTH),
-                full, 100 * fraction);
+        at +=
+            sprintf(at, " [%-*.*s] %3.0f%%", WIDTH, (int)(fraction * WIDTH), full, 100 * fraction);
     else
-        fprintf(stderr, CLEAR_LINE "%s ...", escaped);
+        at = stpcpy(at, " ...");
+    writer(line, (size_t)(at - line));
 }

@@ -2,6 +2,7 @@
  * journal. Control characters are written as escapes, so no text can forge a line. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 #include <syslog.h>
 
@@ -19,6 +20,9 @@ static inline int log_known_priority(uint64_t priority)
 /* From now on this process's messages go to `sink`, unescaped. Masters and workers send theirs to
  * the broker, which alone writes the log. */
 void log_redirect(void (*sink)(int priority, const char *text));
+
+/* From now on `write` gets the finished lines, in place of standard error. */
+void log_write_with(void (*write)(const char *bytes, size_t size));
 
 /* Draws a progress bar below the log when that is a terminal. A negative `fraction` is unknown; a
  * NULL `label` removes the bar. */

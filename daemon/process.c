@@ -74,18 +74,41 @@ uint64_t process_private_bytes(pid_t pid)
 void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)
 {
     char path[64];
-    snprintf(path, sizeof path, "/proc/%d/task/%d/children", pid, pid);
-    char *children = buffer_must(strdup(read_text(path)));
-    char *at = children;
-    for (long child; (child = strtol(at, &at, 10)) > 0;)
+    struct buffer children = {0};
+    snprintf(path, sizeof path, "/proc/%d/task", pid);
+    DIR *threads = opendir(path);
+    if (!threads)
+        return;
+    for (const struct dirent *thread; (thread = readdir(threads));) {
+        snprintf(path, sizeof path, "/proc/%d/task/%.16s/children", pid, thread->d_name);
+        buffer_printf(&children, "%s ", thread->d_name[0] == '.' ? "" : read_text(path));
+    }
+    closedir(threads);
+    char *at = children.data;
+    for (long child; at && (child = strtol(at, &at, 10)) > 0;)
         visit((pid_t)child, context);
-    free(children);
+    buffer_free(&children);
 }
 
 void process_kill(pid_t pid)
 {
     kill(-pid, SIGKILL);
     kill(pid, SIGKILL);
+}
+
+static void kill_child(pid_t child, void *count)
+{
+    process_kill(child);
+    ++*(size_t *)count;
+}
+
+void process_end_children(void)
+{
+    size_t count;
+    do {
+        count = 0;
+        process_each_child(getpid(), kill_child, &count);
+    } while (count && wait(NULL) > 0);
 }
 
 size_t process_count_descriptors(void)

@@ -30,11 +30,14 @@ uint64_t process_read_sizes(const char *path, const char *const *fields);
 /* Memory that the process does not share. The frozen dataset does not count. */
 uint64_t process_private_bytes(pid_t pid);
 
-/* Calls `visit` for each child of the process's main thread, zombies too. */
+/* Calls `visit` for each child of the process, zombies too. */
 void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
 
 /* SIGKILL for the process and for the group that it leads. */
 void process_kill(pid_t pid);
+
+/* Kills and reaps every child, and so, in a subreaper, every descendant. */
+void process_end_children(void);
 
 /* Of this process. */
 size_t process_count_descriptors(void);

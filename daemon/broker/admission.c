@@ -43,6 +43,7 @@ static uint64_t count_into_group(struct client *client, enum reserved command, u
         say(client, header);
         client->group.state = GROUP_RUNNING;
         client->group.end = client->parsed;
+        client->group.after = end;
         return client->group.start;
     case RESERVED_DISCARD:
         say(client, "+OK\r\n");
@@ -77,6 +78,8 @@ static uint64_t route(struct client *client, const char *bytes, size_t size)
     } else if (client->group.state == GROUP_RUNNING && command == RESERVED_EXEC) {
         client->group.state = GROUP_NONE;
         crew_unpin(client);
+        if (client->is_ignored)
+            client_refuse(client, client->refusal);
     } else if (command == RESERVED_MULTI && !client->group.state) {
         say(client, "+OK\r\n");
         client->group.state = GROUP_COUNTING;
@@ -110,13 +113,17 @@ bool admission_can_go_on(const struct client *client)
 void admission_run(struct client *client)
 {
     const struct resp_limits limits = {broker.conf->max_request, broker.conf->max_arguments};
+    /* A running group has been measured before, and a reload may have lowered the limits since. */
+    const struct resp_limits none = {UINT32_MAX, UINT32_MAX};
     bool was_idle = !client->admitted && client->starved;
     client->served &= !was_idle;
     client->starved = false;
     for (int count = 0; count < WINDOW && has_room(client); count++) {
         size_t available = client_received(client) - client->parsed;
         const char *bytes = available ? client_input_at(client, client->parsed) : NULL;
-        enum resp_result result = resp_measure(&client->progress, bytes, available, &limits);
+        enum resp_result result =
+            resp_measure(&client->progress, bytes, available,
+                         client->group.state == GROUP_RUNNING ? &none : &limits);
         if (result == RESP_INVALID) {
             refuse(client, client->progress.error);
         } else if (result == RESP_PARTIAL) {

@@ -5,6 +5,7 @@
 #include "daemon/broker/control.h"
 #include "daemon/broker/libsystemd.h"
 #include "daemon/broker/listener.h"
+#include "daemon/broker/log_queue.h"
 #include "daemon/broker/notify.h"
 #include "daemon/broker/output.h"
 #include "daemon/broker/pool.h"
@@ -127,6 +128,7 @@ int broker_main(const char *path, int ready_fd)
         return 1;
     }
     start_watchers(loop);
+    log_queue_start();
     spawn_init();
     notify_init(ready_fd);
 
@@ -138,5 +140,6 @@ int broker_main(const char *path, int ready_fd)
     output_flush();
     control_unlink();
     listener_close_all();
+    log_queue_finish();
     return broker.exit_status;
 }

@@ -44,10 +44,22 @@ void client_touch(struct client *client)
     TAILQ_INSERT_TAIL(&touched, client, in_touched);
 }
 
+static bool is_past_total(size_t bytes)
+{
+    return bytes > SMALL && buffered >= broker.conf->max_total_buffer;
+}
+
 bool client_is_choked(const struct client *client, size_t more)
 {
     size_t unread = buffer_size(&client->out) + more;
-    return unread >= (buffered >= broker.conf->max_total_buffer ? SMALL : CHOKE_SIZE);
+    return unread >= CHOKE_SIZE || unread >= broker.conf->max_client_buffer / 2 ||
+           is_past_total(unread);
+}
+
+bool client_is_flooded(const struct client *client)
+{
+    size_t unread = buffer_size(&client->out) + client->held;
+    return unread >= broker.conf->max_client_buffer || is_past_total(unread);
 }
 
 /* The error for the limit that forbids reading more, or NULL. */
@@ -56,7 +68,7 @@ static const char *limit_reached(const struct client *client)
     if (client->accounted >= broker.conf->max_client_buffer)
         return "ERR this connection buffers more than max_client_buffer, so its later jobs were "
                "not run; read replies while sending";
-    if (client->accounted > SMALL && buffered >= broker.conf->max_total_buffer)
+    if (is_past_total(client->accounted))
         return "OVERLOADED all connections together buffer more than max_total_buffer, so this "
                "one's later jobs were not run";
     return NULL;
@@ -88,8 +100,14 @@ void client_refuse(struct client *client, const char *error)
 {
     if (client->refused)
         return;
+    client->is_ignored = true;
+    /* The reply to EXEC has begun, and the error must not land inside it. */
+    if (client->group.state == GROUP_RUNNING) {
+        client->refusal = error;
+        buffer_truncate(&client->in, client->group.after - client->consumed);
+        return;
+    }
     client->refused = true;
-    crew_unpin(client);
     buffer_truncate(&client->in, client->parsed - client->consumed);
     client->group.state = GROUP_NONE;
     struct buffer reply = {0};
@@ -122,7 +140,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     /* Small reads pass through here, so that a client's buffer is no larger than what it sends. */
     static char shared[READ_SIZE];
     struct client *client = watcher->data;
-    bool direct = client->in.capacity >= READ_SIZE && !client->refused;
+    bool direct = client->in.capacity >= READ_SIZE && !client->is_ignored;
     char *space = direct ? buffer_reserve(&client->in, READ_SIZE) : shared;
     ssize_t size = recv(watcher->fd, space, READ_SIZE, 0);
     if (size < 0 && (errno == EAGAIN || errno == EINTR))
@@ -133,7 +151,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     }
     if (direct)
         buffer_commit(&client->in, (size_t)size);
-    else if (!client->refused)
+    else if (!client->is_ignored)
         buffer_append(&client->in, shared, (size_t)size);
     client->ended = size == 0;
     client->active_at = broker.now;
@@ -153,9 +171,9 @@ static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
     (void)loop, (void)events;
     struct client *client = watcher->data;
     double stuck = client->taken || client->in_line ? 0 : broker.now - client->active_at;
-    double patience = client->refused ? LINGER_SECONDS : STUCK_SECONDS;
+    double patience = client->is_ignored ? LINGER_SECONDS : STUCK_SECONDS;
     /* In a drain, replies wait for their reader until stop_timeout. */
-    bool is_leaving = client->refused || (is_draining(client) && !buffer_size(&client->out));
+    bool is_leaving = client->is_ignored || (is_draining(client) && !buffer_size(&client->out));
     if ((!client->refused && peer_has_gone(client)) || (is_leaving && stuck > patience))
         client_close(client);
     else if (stuck > STUCK_SECONDS && limit_reached(client))
@@ -236,30 +254,31 @@ static void release(struct buffer *buffer)
     buffer_free(buffer);
 }
 
-static void release_if_idle(struct client *client, struct buffer *buffer)
+static bool is_mostly_empty(const struct buffer *buffer)
 {
-    if (!buffer_is_large(buffer) || buffer_size(buffer) > BUFFER_LARGE / 2)
-        return;
-    double wait = client->active_at + BUFFER_KEEP_MS / 1e3 - broker.now;
-    if (wait > 0) {
-        broker_wake_within(&client->timer, wait);
-        return;
+    return buffer_is_large(buffer) && buffer_size(buffer) < buffer->capacity / 8;
+}
+
+/* The limits count what a buffer holds, so one that stays mostly empty has to shrink. */
+static void shrink_if_unused(struct buffer *buffer, double *used_at)
+{
+    if (!is_mostly_empty(buffer)) {
+        *used_at = broker.now;
+    } else if (broker.now - *used_at >= BUFFER_KEEP_MS / 1e3) {
+        struct buffer small = {0};
+        buffer_append(&small, buffer_bytes(buffer), buffer_size(buffer));
+        release(buffer);
+        *buffer = small;
     }
-    struct buffer small = {0};
-    buffer_append(&small, buffer_bytes(buffer), buffer_size(buffer));
-    release(buffer);
-    *buffer = small;
 }
 
 static void account(struct client *client)
 {
-    release_if_idle(client, &client->in);
-    release_if_idle(client, &client->out);
+    if (is_mostly_empty(&client->in) || is_mostly_empty(&client->out))
+        broker_wake_within(&client->timer, BUFFER_KEEP_MS / 1e3);
     buffered -= client->accounted;
     client->accounted = buffer_size(&client->in) + buffer_size(&client->out) + client->held;
     buffered += client->accounted;
-    if (buffer_size(&client->out) + client->held > broker.conf->max_client_buffer + CHOKE_SIZE)
-        client_refuse(client, limit_reached(client));
 }
 
 static bool is_finished(const struct client *client)
@@ -274,12 +293,12 @@ static bool is_finished(const struct client *client)
 
 static void watch(struct client *client)
 {
-    bool reads = !client->ended && (client->refused || !limit_reached(client));
+    bool reads = !client->ended && (client->is_ignored || !limit_reached(client));
     if (reads)
         ev_io_start(EV_DEFAULT_UC, &client->reader);
     else
         ev_io_stop(EV_DEFAULT_UC, &client->reader);
-    if (!reads || client->refused || is_draining(client))
+    if (!reads || client->is_ignored || is_draining(client))
         broker_wake_within(&client->timer, PROBE_SECONDS);
     /* Closing would cut off a client that is still writing before it has read why. */
     if (client->refused && !client->admitted && !buffer_size(&client->out))
@@ -300,6 +319,8 @@ static void destroy(struct client *client)
 static bool flush(struct client *client)
 {
     bool was_choked = client_is_choked(client, client->held);
+    shrink_if_unused(&client->in, &client->in_used_at);
+    shrink_if_unused(&client->out, &client->out_used_at);
     write_out(client);
     if (client->gone)
         return false;

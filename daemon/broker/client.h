@@ -21,9 +21,11 @@ struct client {
     uint64_t consumed, parsed;
     struct resp_progress progress;
     bool resp3;
-    bool starved; /* all whole requests have been admitted */
-    bool ended;   /* it will send no more */
-    bool refused; /* it has had its last reply; what it still sends is thrown away */
+    bool starved;        /* all whole requests have been admitted */
+    bool ended;          /* it will send no more */
+    bool is_ignored;     /* what it still sends is thrown away */
+    bool refused;        /* it has also had its last reply */
+    const char *refusal; /* that reply, while it waits for the end of a group */
     bool gone;
 
     STAILQ_HEAD(, request) requests;
@@ -32,11 +34,11 @@ struct client {
     bool served;      /* a job of its present pipeline has been answered */
     size_t held;      /* bytes of replies that are ahead of their turn */
     size_t accounted; /* its part of what all clients buffer */
-    double active_at, waiting_since;
+    double active_at, waiting_since, in_used_at, out_used_at;
 
     struct {
         enum group_state state;
-        uint64_t start, end;
+        uint64_t start, end, after; /* where its first job starts, and its EXEC starts and ends */
         size_t count;
     } group;
 
@@ -59,7 +61,8 @@ void client_close(struct client *client);
 size_t client_count(void);
 size_t client_buffered_bytes(void);
 
-/* Answers what has been admitted, then gives `error`, unless that is NULL, and hangs up. */
+/* Answers what has been admitted, then gives `error`, unless that is NULL, and hangs up.
+ * While a group runs, the text must outlast the call. */
 void client_refuse(struct client *client, const char *error);
 
 /* Accepts no request that it has not begun to send, and hangs up when the others are answered. */
@@ -67,6 +70,9 @@ void client_drain(struct client *client);
 
 /* Whether so much waits for the client to read that no more of its jobs should start. */
 bool client_is_choked(const struct client *client, size_t more);
+
+/* Whether its unread replies alone are past a limit. */
+bool client_is_flooded(const struct client *client);
 
 /* Has the next of the two calls below look at the client. */
 void client_touch(struct client *client);

@@ -5,4 +5,4 @@
 #include "daemon/job_name.h"
 
 /* `bytes` is the whole request. */
-void commands_run(struct client *client, enum reserved command, const char *bytes, size_t size);
+void commands_run(struct client *caller, enum reserved name, const char *bytes, size_t size);

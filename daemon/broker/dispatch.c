@@ -6,10 +6,18 @@
 
 static struct request *peek(struct crew *crew)
 {
-    while (crew->leftover_count && TAILQ_FIRST(&crew->leftovers)->client->gone)
-        request_reply(crew_take_leftover(crew), NULL, 0);
-    if (crew->leftover_count)
-        return TAILQ_FIRST(&crew->leftovers);
+    /* Leftovers hold a whole generation up, so they do not wait for a client to read. */
+    while (crew->leftover_count) {
+        const struct client *client = TAILQ_FIRST(&crew->leftovers)->client;
+        if (client->gone)
+            request_reply(crew_take_leftover(crew), NULL, 0);
+        else if (client_is_flooded(client))
+            request_fail(
+                crew_take_leftover(crew), OUTCOME_OVERLOADED,
+                "unread replies have filled max_client_buffer or max_total_buffer during a reload");
+        else
+            return TAILQ_FIRST(&crew->leftovers);
+    }
     return crew->pool ? queue_peek(crew->pool) : NULL;
 }
 

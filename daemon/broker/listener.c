@@ -90,15 +90,20 @@ bool listener_init(void)
     return true;
 }
 
-bool listener_uses_all_passed(void)
+/* Clients of a passed socket that nothing accepts on would wait for ever. */
+static bool uses_all_passed(const struct conf *conf, const char *control, struct buffer *error)
 {
     const struct listener *listener;
-    LIST_FOREACH (listener, &listeners, in_all)
-        if (!listener->is_served) {
-            log_print(LOG_ERR, "systemd passes the socket %s, but no pool in %s listens there",
-                      listener->path, broker.path);
+    LIST_FOREACH (listener, &listeners, in_all) {
+        bool is_used = !listener->is_passed || is_at(listener, control);
+        for (size_t i = 0; i < conf->pool_count; i++)
+            is_used = is_used || is_at(listener, conf->pools[i].listen);
+        if (!is_used) {
+            buffer_printf(error, "systemd passes the socket %s, but no pool in %s listens there",
+                          listener->path, conf->path);
             return false;
         }
+    }
     return true;
 }
 
@@ -148,7 +153,7 @@ bool listener_open_all(const struct conf *conf, struct buffer *error)
             return false;
         }
     }
-    return true;
+    return uses_all_passed(conf, control, error);
 }
 
 struct pool *listener_pool(const char *path)

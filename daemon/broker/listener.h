@@ -6,7 +6,6 @@
 
 /* Takes the sockets that systemd has passed. False, after logging why, if one is of no use. */
 bool listener_init(void);
-bool listener_uses_all_passed(void);
 
 /* Opens those of the configuration's sockets that are not open, without accepting on them. False,
  * with the cause appended to `error`. */

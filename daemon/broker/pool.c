@@ -64,7 +64,8 @@ static bool is_claimed(const struct pool *pool, const struct generation *generat
 
 static void assign(struct pool *pool, struct crew *crew)
 {
-    pool_release_crew(pool);
+    if (pool->crew != crew)
+        pool_release_crew(pool);
     pool->crew = crew;
     crew->pool = pool;
     forget_conf(pool);

@@ -101,7 +101,8 @@ static size_t describe_children(json_t *out, const struct pool *pool)
     TAILQ_FOREACH (generation, &generations, in_all)
         for (size_t i = 0; i < generation->conf->pool_count; i++) {
             const struct crew *crew = &generation->crews[i];
-            if (crew->pool ? crew->pool != pool : strcasecmp(crew->conf->name, pool->conf.name))
+            if (crew->pool ? crew->pool != pool
+                           : strcasecmp(crew->conf->name, pool->conf.name) != 0)
                 continue;
             waiting += crew->leftover_count;
             TAILQ_FOREACH (child, &crew->children, in_crew)

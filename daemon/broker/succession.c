@@ -103,7 +103,7 @@ bool succession_begin(void)
     build(conf);
     /* With nothing older to wait for, each pool serves as soon as it has a worker. */
     put_in_force(succession.coming);
-    return listener_uses_all_passed();
+    return true;
 }
 
 static void retire_serving(void)

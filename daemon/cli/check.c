@@ -12,6 +12,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -53,7 +54,10 @@ static int build_and_report(const struct conf *conf)
 {
     struct message_built built = {0};
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    alarm((unsigned)ceil(conf->build_timeout));
+    setpgid(0, 0);
+    struct timeval timeout = {(time_t)conf->build_timeout,
+                              (long)(1e6 * fmod(conf->build_timeout, 1))};
+    setitimer(ITIMER_REAL, &(struct itimerval){.it_value = timeout}, NULL);
     build_report_to(show_progress);
     bool succeeded = dataset_build(conf, &built);
     log_progress(NULL, 0);
@@ -86,7 +90,10 @@ static int build_apart(const struct conf *conf, char **argv)
     if (pid == 0)
         _exit(build_and_report(conf));
     int status;
-    if (pid < 0 || waitpid(pid, &status, 0) < 0)
+    bool has_ended = pid > 0 && waitpid(pid, &status, 0) == pid;
+    if (has_ended)
+        kill(-pid, SIGKILL); /* what the build has started */
+    if (!has_ended)
         log_print(LOG_ERR, "cannot start the build: %s", strerror(errno));
     else if (outcome->has_returned)
         return status != 0;

@@ -121,27 +121,12 @@ static void reap(struct nursery *nursery)
     }
 }
 
-/* An orphan that is still in a living worker's group belongs to that worker. */
-static void kill_if_stray(pid_t pid, void *nursery)
+/* A process in the master's group is the build's, and one in a living worker's is that worker's. */
+static void kill_if_stray(pid_t pid, void *context)
 {
-    if (!find(nursery, pid) && !find(nursery, getpgid(pid)))
+    const struct nursery *nursery = context;
+    if (!find(nursery, pid) && getpgid(pid) != nursery->pid && !find(nursery, getpgid(pid)))
         process_kill(pid);
-}
-
-static void kill_child(pid_t child, void *count)
-{
-    process_kill(child);
-    ++*(size_t *)count;
-}
-
-/* Kills and reaps every child, and so, in a subreaper, every descendant. */
-static void end_children(void)
-{
-    size_t count;
-    do {
-        count = 0;
-        process_each_child(getpid(), kill_child, &count);
-    } while (count && wait(NULL) > 0);
 }
 
 static int watch_children(void)
@@ -181,6 +166,6 @@ void nursery_run(const struct conf *conf)
             process_each_child(nursery.pid, kill_if_stray, &nursery);
         }
     }
-    end_children();
+    process_end_children();
     _exit(0);
 }

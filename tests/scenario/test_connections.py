@@ -201,3 +201,40 @@ def test_thousands_of_stalled_connections_cost_little(daemon):
     assert daemon.status()["broker"]["private_bytes"] < 16 << 20
     for wire in wires:
         wire.close()
+
+
+SMALL_BUFFERS = {"max_request": "1M", "max_reply": "1M", "max_client_buffer": "4M"}
+
+
+def test_a_client_that_reads_is_never_cut_off_by_a_small_buffer(daemon):
+    daemon.start(ini(None, SMALL_BUFFERS, workers=4))
+    assert daemon.wire().pipeline([("fill", 10_000)] * 6000) == ["x" * 10_000] * 6000
+
+
+def test_a_refusal_comes_after_the_whole_reply_to_exec(daemon):
+    daemon.start(ini(None, SMALL_BUFFERS))
+    wire, count = daemon.wire(), 5000
+    wire.socket.sendall(b"MULTI\n" + b"fill 5000\n" * count + b"EXEC\n" + b"mark no\n" * 2_000_000)
+    assert [wire.read() for _ in range(count + 1)][-1] == "QUEUED"
+    assert wire.read() == ["x" * 5000] * count
+    assert is_error(wire.read(), "ERR", "max_client_buffer") and not marks(daemon)
+
+
+def test_a_reload_does_not_lift_the_limit_on_a_group(daemon):
+    daemon.start(ini(None, SMALL_BUFFERS))
+    wire, count = daemon.wire(), 300
+    wire.socket.sendall(b"MULTI\n" + b"fill 500000\n" * count + b"EXEC\n")
+    wait_for(lambda: daemon.pool()["jobs"]["ok"])
+    assert daemon.command("reload").returncode == 0
+    wait_for(lambda: len(daemon.status()["generations"]) == 1)
+    assert daemon.status()["broker"]["buffered_bytes"] < 32 << 20
+    replies = [wire.read() for _ in range(count + 2)][-1]
+    assert len(replies) == count and is_error(replies[-1], "OVERLOADED", "max_client_buffer")
+
+
+def test_a_client_that_stalls_after_a_large_request_keeps_no_large_buffer(daemon):
+    daemon.start(ini())
+    wire = daemon.wire()
+    wire.socket.sendall(encode("pid", bytes(30 << 20)) + encode("say", bytes(20_000))[:10_000])
+    assert isinstance(wire.read(), int)
+    wait_for(lambda: daemon.status()["broker"]["private_bytes"] < 4 << 20)

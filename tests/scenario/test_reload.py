@@ -93,6 +93,7 @@ def test_the_old_generation_serves_during_the_build(daemon):
     write(daemon, "open")
     assert reload.communicate() == ("generation 2 is serving\n", "")
     assert wire.call("tag", "x") == "x 2"
+    assert daemon.pool()["worker_starts"] == 4
     assert int(Path(f"/proc/{new}/oom_score_adj").read_text()) == scores[0]
 
 

@@ -3,9 +3,11 @@ import errno
 import os
 import re
 import signal
+import subprocess
+import sys
 
 import pytest
-from harness import is_alive, wait_for
+from harness import BROOD, is_alive, wait_for
 from probe import failing_forks, ini, is_error, lines, marks, occupy, write
 
 
@@ -169,6 +171,35 @@ def test_what_a_job_starts_has_the_default_action_for_a_broken_pipe(daemon):
           " io.popen('while :; do echo y; done') return pipe:read() end}")
     daemon.start(ini(timeout="10s", extra="[lua:pipe]\nscript = pipe.lua\n"))
     assert daemon.wire().call("first") == "y"
+
+
+def test_a_helper_of_the_build_outlasts_workers(daemon):
+    write(daemon, "helper.lua", "helper = io.popen('echo $$ >pids; exec cat', 'w') return {}")
+    daemon.start(ini(timeout="100ms", extra="[lua:helper]\nscript = helper.lua\n"))
+    helper, = wait_for(lambda: lines(daemon, "pids"))
+    assert is_error(daemon.wire().call("bad", "tag", "descendants"), "TIMEOUT")
+    wait_for(lambda: not any(map(is_alive, lines(daemon, "pids")[1:])))
+    assert is_alive(helper)
+
+
+def test_max_memory_counts_a_process_that_a_thread_starts(daemon):
+    write(daemon, "hog.py", "import subprocess, sys, threading\n"
+          "code = 'import time; kept = b\"x\" * (200 << 20); time.sleep(100)'\n"
+          "threading.Thread(target=subprocess.run, args=[[sys.executable, '-c', code]]).start()")
+    daemon.start(ini(max_memory="64M", timeout="20s",
+                     extra=f"[program:hog]\ncommand = {sys.executable} hog.py\n"))
+    assert is_error(daemon.wire().call("hog"), "CRASHED", "max_memory")
+
+
+def test_a_log_that_nobody_reads_stalls_nothing(daemon):
+    daemon.configure(ini())
+    daemon.process = subprocess.Popen([BROOD, "serve", "-c", daemon.ini], stderr=subprocess.PIPE,
+                                      start_new_session=True, text=True)
+    write(daemon, "log")
+    next(line for line in daemon.process.stderr if "is serving" in line)
+    assert daemon.wire().pipeline([("log", "x" * 1000)] * 3000) == [None] * 3000
+    assert any("lines were dropped" in line for line in daemon.process.stderr)
+    daemon.process.stderr.close()
 
 
 def test_a_build_that_leaves_a_thread_is_refused(daemon):

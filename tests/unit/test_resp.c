@@ -24,7 +24,7 @@ static void assert_words(const char *request, const char *expected)
     assert_int_equal(resp_measure(&progress, request, size, &limits), RESP_COMPLETE);
     assert_int_equal(progress.size, size);
 
-    char *copy = memcpy(malloc(size), request, size);
+    char *copy = strdup(request);
     struct resp_words words = {0};
     struct buffer joined = {0};
     resp_split(copy, size, &words);
