@@ -1,5 +1,6 @@
 #include "daemon/broker/admission.h"
 
+#include "daemon/broker/allowance.h"
 #include "daemon/broker/commands.h"
 #include "daemon/broker/control.h"
 #include "daemon/broker/crew.h"
@@ -102,7 +103,7 @@ static void refuse(struct client *client, const char *cause)
 static bool has_room(const struct client *client)
 {
     return !client->refused && client->admitted < WINDOW &&
-           (client->pinned || !client_is_choked(client, client->held));
+           (client->pinned || !allowance_is_choked(client, client->held));
 }
 
 bool admission_can_go_on(const struct client *client)

@@ -1,39 +1,29 @@
 #include "daemon/broker/client.h"
 
 #include "daemon/broker/admission.h"
+#include "daemon/broker/allowance.h"
 #include "daemon/broker/crew.h"
 #include "daemon/broker/queue.h"
 #include "ipc/resp_write.h"
 
 #include <errno.h>
-#include <malloc.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum {
-    SMALL = 16 << 10, /* what a client may buffer even past max_total_buffer */
-    READ_SIZE = 256 << 10,
-    CHOKE_SIZE = 4 << 20,
-};
+enum { READ_SIZE = 256 << 10 };
 
 #define PROBE_SECONDS 0.02
-#define TRIM_SECONDS 1.0
 #define STUCK_SECONDS 1.0  /* without a byte moving, at a limit or in a drain */
 #define LINGER_SECONDS 5.0 /* the same, once it has been refused */
 
 static struct client_list touched = TAILQ_HEAD_INITIALIZER(touched);
-static size_t connections, buffered;
+static size_t connections;
 
 size_t client_count(void)
 {
     return connections;
-}
-
-size_t client_buffered_bytes(void)
-{
-    return buffered;
 }
 
 void client_touch(struct client *client)
@@ -42,36 +32,6 @@ void client_touch(struct client *client)
         return;
     client->touched = true;
     TAILQ_INSERT_TAIL(&touched, client, in_touched);
-}
-
-static bool is_past_total(size_t bytes)
-{
-    return bytes > SMALL && buffered >= broker.conf->max_total_buffer;
-}
-
-bool client_is_choked(const struct client *client, size_t more)
-{
-    size_t unread = buffer_size(&client->out) + more;
-    return unread >= CHOKE_SIZE || unread >= broker.conf->max_client_buffer / 2 ||
-           is_past_total(unread);
-}
-
-bool client_is_flooded(const struct client *client)
-{
-    size_t unread = buffer_size(&client->out) + client->held;
-    return unread >= broker.conf->max_client_buffer || is_past_total(unread);
-}
-
-/* The error for the limit that forbids reading more, or NULL. */
-static const char *limit_reached(const struct client *client)
-{
-    if (client->accounted >= broker.conf->max_client_buffer)
-        return "ERR this connection buffers more than max_client_buffer, so its later jobs were "
-               "not run; read replies while sending";
-    if (is_past_total(client->accounted))
-        return "OVERLOADED all connections together buffer more than max_total_buffer, so this "
-               "one's later jobs were not run";
-    return NULL;
 }
 
 static bool is_draining(const struct client *client)
@@ -176,8 +136,8 @@ static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
     bool is_leaving = client->is_ignored || (is_draining(client) && !buffer_size(&client->out));
     if ((!client->refused && peer_has_gone(client)) || (is_leaving && stuck > patience))
         client_close(client);
-    else if (stuck > STUCK_SECONDS && limit_reached(client))
-        client_refuse(client, limit_reached(client));
+    else if (stuck > STUCK_SECONDS && allowance_limit_reached(client))
+        client_refuse(client, allowance_limit_reached(client));
     client_touch(client);
 }
 
@@ -239,48 +199,6 @@ static void release_input(struct client *client)
     client->consumed = needed;
 }
 
-static void on_trim(struct ev_loop *loop, ev_timer *watcher, int events)
-{
-    (void)loop, (void)watcher, (void)events;
-    malloc_trim(0);
-}
-
-/* The heap keeps some free memory for good, unless it is asked to give that back. */
-static void release(struct buffer *buffer)
-{
-    static ev_timer trim = {.cb = on_trim};
-    if (buffer_is_large(buffer))
-        broker_wake_within(&trim, TRIM_SECONDS);
-    buffer_free(buffer);
-}
-
-static bool is_mostly_empty(const struct buffer *buffer)
-{
-    return buffer_is_large(buffer) && buffer_size(buffer) < buffer->capacity / 8;
-}
-
-/* The limits count what a buffer holds, so one that stays mostly empty has to shrink. */
-static void shrink_if_unused(struct buffer *buffer, double *used_at)
-{
-    if (!is_mostly_empty(buffer)) {
-        *used_at = broker.now;
-    } else if (broker.now - *used_at >= BUFFER_KEEP_MS / 1e3) {
-        struct buffer small = {0};
-        buffer_append(&small, buffer_bytes(buffer), buffer_size(buffer));
-        release(buffer);
-        *buffer = small;
-    }
-}
-
-static void account(struct client *client)
-{
-    if (is_mostly_empty(&client->in) || is_mostly_empty(&client->out))
-        broker_wake_within(&client->timer, BUFFER_KEEP_MS / 1e3);
-    buffered -= client->accounted;
-    client->accounted = buffer_size(&client->in) + buffer_size(&client->out) + client->held;
-    buffered += client->accounted;
-}
-
 static bool is_finished(const struct client *client)
 {
     if (client->admitted || buffer_size(&client->out))
@@ -293,7 +211,7 @@ static bool is_finished(const struct client *client)
 
 static void watch(struct client *client)
 {
-    bool reads = !client->ended && (client->is_ignored || !limit_reached(client));
+    bool reads = !client->ended && (client->is_ignored || !allowance_limit_reached(client));
     if (reads)
         ev_io_start(EV_DEFAULT_UC, &client->reader);
     else
@@ -309,30 +227,29 @@ static void destroy(struct client *client)
 {
     if (client->pool)
         pool_leave(client->pool, client);
-    buffered -= client->accounted;
-    release(&client->in);
-    release(&client->out);
+    allowance_release(client);
     free(client);
 }
 
 /* Returns whether the client has more to do at once. */
 static bool flush(struct client *client)
 {
-    bool was_choked = client_is_choked(client, client->held);
-    shrink_if_unused(&client->in, &client->in_used_at);
-    shrink_if_unused(&client->out, &client->out_used_at);
+    allowance_shrink(client);
     write_out(client);
     if (client->gone)
         return false;
     release_input(client);
-    account(client);
+    if (allowance_count(client))
+        broker_wake_within(&client->timer, BUFFER_KEEP_MS / 1e3);
     if (is_finished(client)) {
         client_close(client);
         return false;
     }
     watch(client);
-    return (was_choked && !client_is_choked(client, client->held)) || admission_can_go_on(client) ||
-           (buffer_size(&client->out) && !ev_is_active(&client->writer));
+    /* Writing may have made room for more replies. */
+    bool was_in_line = client->in_line;
+    queue_review(client);
+    return client->in_line > was_in_line || admission_can_go_on(client);
 }
 
 void client_flush_all(void)

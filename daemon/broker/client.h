@@ -1,4 +1,4 @@
-/* A connection: its bytes in both directions, their limits, and its end.
+/* A connection: its bytes in both directions, and its end.
  *
  * Positions count all the bytes that the client has sent:
  *     consumed <= each request's offset <= parsed <= consumed + size(in)
@@ -59,7 +59,6 @@ TAILQ_HEAD(client_list, client);
 void client_open(int fd, struct pool *pool);
 void client_close(struct client *client);
 size_t client_count(void);
-size_t client_buffered_bytes(void);
 
 /* Answers what has been admitted, then gives `error`, unless that is NULL, and hangs up.
  * While a group runs, the text must outlast the call. */
@@ -67,12 +66,6 @@ void client_refuse(struct client *client, const char *error);
 
 /* Accepts no request that it has not begun to send, and hangs up when the others are answered. */
 void client_drain(struct client *client);
-
-/* Whether so much waits for the client to read that no more of its jobs should start. */
-bool client_is_choked(const struct client *client, size_t more);
-
-/* Whether its unread replies alone are past a limit. */
-bool client_is_flooded(const struct client *client);
 
 /* Has the next of the two calls below look at the client. */
 void client_touch(struct client *client);

@@ -1,5 +1,6 @@
 #include "daemon/broker/dispatch.h"
 
+#include "daemon/broker/allowance.h"
 #include "daemon/broker/batch.h"
 #include "daemon/broker/policy.h"
 #include "daemon/broker/queue.h"
@@ -11,7 +12,7 @@ static struct request *peek(struct crew *crew)
         const struct client *client = TAILQ_FIRST(&crew->leftovers)->client;
         if (client->gone)
             request_reply(crew_take_leftover(crew), NULL, 0);
-        else if (client_is_flooded(client))
+        else if (allowance_is_flooded(client))
             request_fail(
                 crew_take_leftover(crew), OUTCOME_OVERLOADED,
                 "unread replies have filled max_client_buffer or max_total_buffer during a reload");

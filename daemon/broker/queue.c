@@ -1,5 +1,6 @@
 #include "daemon/broker/queue.h"
 
+#include "daemon/broker/allowance.h"
 #include "daemon/broker/crew.h"
 #include "daemon/broker/policy.h"
 #include "daemon/broker/succession.h"
@@ -12,8 +13,8 @@ static bool can_start_a_job(const struct client *client)
 {
     const struct request *first = TAILQ_FIRST(&client->waiting);
     /* Held replies wait for the first request, so they must not hold it back. */
-    return first &&
-           !client_is_choked(client, first == STAILQ_FIRST(&client->requests) ? 0 : client->held);
+    return first && !allowance_is_choked(
+                        client, first == STAILQ_FIRST(&client->requests) ? 0 : client->held);
 }
 
 void queue_review(struct client *client)

@@ -1,5 +1,6 @@
 #include "daemon/broker/status.h"
 
+#include "daemon/broker/allowance.h"
 #include "daemon/broker/pool.h"
 #include "daemon/broker/succession.h"
 #include "daemon/latency.h"
@@ -156,7 +157,7 @@ static void describe_broker(json_t *out)
     put_int(out, "pid", (uint64_t)getpid());
     put_real(out, "uptime_seconds", broker.now - broker.began);
     put_int(out, "private_bytes", process_private_bytes(getpid()));
-    put_int(out, "buffered_bytes", client_buffered_bytes());
+    put_int(out, "buffered_bytes", allowance_total());
     put_int(out, "descriptors", process_count_descriptors());
 }
 
