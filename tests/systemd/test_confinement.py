@@ -40,7 +40,7 @@ def test_a_tenant_reads_its_own_data_and_not_its_neighbours(services):
     assert rival.wire().call("open", data) == errno.EACCES
     assert "Permission denied" in acme.ping_as(rival.user, rival.user)
     assert acme.systemctl("reload") == 0
-    assert "1 reload" in run("brood", "status", "-c", acme.ini)
+    assert "reloads: 1 good" in run("brood", "status", "-c", acme.ini)
     assert rival.status()["generation"] == 1
 
 

@@ -36,7 +36,7 @@ def test_lazy_start_does_not_grow_with_the_dataset(services, record_property):
         master = daemons[mib].status()["master"]
         record_property(f"{mib} MiB on Linux {os.uname().release}",
                         {**child, "huge_mib": master["huge_bytes"] // MIB})
-        assert master["shared_bytes"] >= mib * MIB
+        assert master["shared_bytes"] >= master["huge_bytes"] >= mib * MIB
     for child in typical.values():
         assert child["start_us"] <= 1.5 * typical[0]["start_us"], typical
         assert child["private_bytes"] <= MIB
