@@ -213,7 +213,7 @@ static size_t carve(struct run *span, size_t unit, size_t units)
     heap.used_units += units;
     heap.peak_units = larger(heap.peak_units, heap.used_units);
     /* Free memory that fits no request must not push the peak up. */
-    size_t ceiling = heap.peak_units + heap.peak_units / 8 + KEPT_UNITS / 2;
+    size_t ceiling = heap.peak_units + heap.peak_units / 4 + KEPT_UNITS / 2;
     if (heap.used_units + heap.dirty_units > ceiling)
         purge_down_to(ceiling - heap.used_units);
     return taken.end - unit;

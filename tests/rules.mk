@@ -1,7 +1,7 @@
 # Tests, linters and fuzzers. No package named here starts a service.
 TEST_PACKAGES := libcmocka-dev python3-pytest python3-redis redis-tools ieee-data unicode-data
 # Some builds of Node.js include npm, and conflict with Debian's.
-TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev php-cli php-redis nodejs \
+TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev nodejs \
     $(if $(shell command -v npm),,npm)
 LINT_PACKAGES := clang-format clang-tidy flake8
 FUZZ_PACKAGES := clang libclang-rt-14-dev
@@ -31,6 +31,14 @@ $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libbrood.a
 .SECONDARY:
 units: $(UNITS)
 test-programs: all units $(TEST_MODULES)
+
+# Programs whose installation would start a service or a timer. WITH names further packages.
+$(BUILD)/unpacked/%:
+	.ci/unpack $@ $* $(WITH)
+
+TEST_PACKAGES += libargon2-1 libedit2 libffi8 libpcre2-8-0 libsodium23 libssl3 libxml2 tzdata
+$(BUILD)/unpacked/php8.2-cli: WITH := php8.2-common php8.2-igbinary php8.2-redis
+test-programs: $(BUILD)/unpacked/php8.2-cli
 
 include tests/scenario/heap/rules.mk
 include tests/systemd/rules.mk

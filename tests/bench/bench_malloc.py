@@ -2,9 +2,8 @@
 import glob
 import os
 import platform
-import shutil
 
-from harness import BUILD
+from harness import BUILD, ROOT
 from measure import OUTPUT, QUICK, SECONDS, SOURCES, Metric, benchmark, scaled, timed
 from php import find_php85, fork_children
 
@@ -41,7 +40,7 @@ def php_workload(bench):
     php = find_php85(bench)
     if not php:
         bench.note("The `php` workload ran on Debian's PHP.")
-    return [php or shutil.which("php"), "-n", SOURCES / "malloc/objects.php", scaled(6_000_000)]
+    return [php or ROOT / "tests/scenario/bin/php", "-n", SOURCES / "malloc/objects.php", scaled(6_000_000)]
 
 
 def race(bench, case, command, libraries, **options):

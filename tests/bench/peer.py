@@ -5,6 +5,7 @@ import sys
 
 import redis
 from datasets import FEW_KEYS, NAME, rows_file
+from harness import BUILD
 from measure import OUTPUT, SOURCES, timed
 from servers import rate, spawn, start_server
 
@@ -14,7 +15,7 @@ ENVIRONMENT = {**os.environ, "KEYS": str(FEW_KEYS)}
 
 def unpacked(package):
     """The root of a Debian package that would start a service if it were installed."""
-    return OUTPUT / "unpacked" / package
+    return BUILD / "unpacked" / package
 
 
 class Redis:

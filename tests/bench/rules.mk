@@ -6,8 +6,8 @@ BENCH_PACKAGES += libacl1 libapparmor1 libargon2-1 libpcre2-8-0 libsodium23 libs
     libboost-program-options1.74.0 libevent-2.1-7 libevent-pthreads-2.1-7 libhiredis0.14 \
     libmariadb3 libmemcached11 libpq5 libsqlite3-0
 BENCH := $(BUILD)/bench
-BENCH_PROGRAMS := $(BUILD)/brood $(addprefix $(BENCH)/,load rows bare_loop gearman_worker work.so \
-    unpacked/php8.2-fpm unpacked/gearman-job-server)
+BENCH_PROGRAMS := $(BUILD)/brood $(addprefix $(BENCH)/,load rows bare_loop gearman_worker work.so) \
+    $(addprefix $(BUILD)/unpacked/,php8.2-fpm gearman-job-server)
 BENCH_RUN = BROOD_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/scenario $(PYTHON) tests/bench/run.py
 
 # May add to BENCH_PACKAGES and BENCH_PROGRAMS.
@@ -28,10 +28,8 @@ $(BENCH)/work.so: tests/bench/jobs/work.c daemon/include/brood/module.h $(wildca
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC -o $@ $<
 
-# Installing these would start a service. OPcache must be of php-fpm's own version.
-$(BENCH)/unpacked/php8.2-fpm: WITH := php8.2-opcache
-$(BENCH)/unpacked/%:
-	@.ci/unpack $@ $* $(WITH)
+# OPcache must be of php-fpm's own version.
+$(BUILD)/unpacked/php8.2-fpm: WITH := php8.2-opcache
 
 bench:
 	@.ci/need $(BUILD_PACKAGES) $(BENCH_PACKAGES)

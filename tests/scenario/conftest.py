@@ -1,8 +1,11 @@
+import os
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import Daemon
+
+os.environ["PATH"] = f"{Path(__file__).parent / 'bin'}:{os.environ['PATH']}"
 
 
 @pytest.fixture

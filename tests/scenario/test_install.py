@@ -60,8 +60,8 @@ def test_a_second_install_names_only_its_own_prefix(prefix, folder):
 def test_the_man_pages_render_and_name_every_command_and_option(prefix):
     pages = {}
     for name in ("man1/brood.1", "man5/brood.ini.5"):
-        result = subprocess.run(["man", "--warnings", "-l", prefix / "share/man" / name],
-                                capture_output=True, text=True, env={"PATH": "/usr/bin:/bin"})
+        result = subprocess.run(["groff", "-man", "-t", "-wmac", "-Tascii", "-P-cbou",
+                                 prefix / "share/man" / name], capture_output=True, text=True)
         assert (result.returncode, result.stderr) == (0, "")
         pages[name] = result.stdout
     assert "[pool:main]" in pages["man5/brood.ini.5"]

@@ -1,12 +1,10 @@
 # What the tests of running in production need: the first part in `make test`, the second in a guest.
 
 # The libraries of the three programs that are only unpacked.
-TEST_PACKAGES += openssl man-db liblua5.3-0 libopentracing-c-wrapper0 libsystemd-shared
+TEST_PACKAGES += openssl groff-base liblua5.3-0 libopentracing-c-wrapper0 libsystemd-shared
 test-programs: $(addprefix $(BUILD)/unpacked/,haproxy prometheus systemd)
 
 $(BUILD)/unpacked/systemd: WITH := libsystemd-shared
-$(BUILD)/unpacked/%:
-	.ci/unpack $@ $* $(WITH)
 
 GUEST_PACKAGES := qemu-system-x86 mmdebstrap genext2fs e2fsprogs uidmap
 GUEST := $(BUILD)/systemd

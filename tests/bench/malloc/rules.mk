@@ -1,6 +1,6 @@
-BENCH_PACKAGES += time lua5.4 php-cli musl-tools libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 \
+BENCH_PACKAGES += time lua5.4 libedit2 musl-tools libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 \
     libclang-rt-14-dev
-BENCH_PROGRAMS += $(BUILD)/libbroodmalloc.so \
+BENCH_PROGRAMS += $(BUILD)/libbroodmalloc.so $(BUILD)/unpacked/php8.2-cli \
     $(addprefix $(BENCH)/malloc/,workloads workloads-musl bitmap/libbroodmalloc.so)
 
 $(BENCH)/malloc/workloads-musl: override CC = musl-gcc

@@ -1,5 +1,5 @@
 # The programs behind test_heap.py and test_malloc.py.
-TEST_PACKAGES += g++ musl-tools php-cli lua5.4 git xz-utils
+TEST_PACKAGES += g++ musl-tools lua5.4 git xz-utils
 HEAP_TESTS := $(BUILD)/heap
 HEAP_TEST_DIR := tests/scenario/heap
 
