@@ -40,7 +40,8 @@ def php_workload(bench):
     php = find_php85(bench)
     if not php:
         bench.note("The `php` workload ran on Debian's PHP.")
-    return [php or ROOT / "tests/scenario/bin/php", "-n", SOURCES / "malloc/objects.php", scaled(6_000_000)]
+    return [php or ROOT / "tests/scenario/bin/php", "-n", SOURCES / "malloc/objects.php",
+            scaled(6_000_000)]
 
 
 def race(bench, case, command, libraries, **options):
