@@ -1,5 +1,6 @@
 #include "daemon/broker/broker.h"
 
+#include "allocator/heap.h"
 #include "daemon/broker/batch.h"
 #include "daemon/broker/client.h"
 #include "daemon/broker/control.h"
@@ -120,6 +121,8 @@ int broker_main(const char *path, int ready_fd)
     broker.began = broker.now = clock_seconds();
     /* It holds every client's bytes, which no worker may read. */
     prctl(PR_SET_DUMPABLE, 0);
+    /* After a burst, a few small blocks would each keep a whole huge page. */
+    heap_use_huge_pages(false);
     if (!libsystemd_load())
         return 1;
     struct ev_loop *loop = ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
