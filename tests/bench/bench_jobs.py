@@ -3,13 +3,15 @@ import subprocess
 import time
 
 from datasets import FEW_KEYS, JSON_ROW, MILLION, NAME, c_jobs, lua_jobs, pool, table
-from measure import MIB, OUTPUT, RATE, Metric, benchmark, scaled, timed
+from measure import MIB, OUTPUT, RATE, ROUNDS, Metric, benchmark, scaled, timed
 from peer import Gearman, Gunicorn, PhpFpm, Redis, Uwsgi
 from servers import LOAD_SECONDS, load, memory_of, rate, spawn, start_brood, start_load
 
 TWO_WORKERS = pool(workers=2)
 MANY, PIPELINED = "50 connections", "50 connections, pipeline of 32"
 SHAPES = {MANY: {"connections": 50}, PIPELINED: {"connections": 50, "pipeline": 32}}
+# Unpipelined rates swing by a fifth with where the scheduler puts each process.
+MANY_ROUNDS = 5 * ROUNDS
 
 
 def gets(address, keys, **options):
@@ -34,7 +36,8 @@ def peers(bench):
         bench.compare(case, {
             "brood": gets(daemon.socket, FEW_KEYS, connections=count),
             "Redis": gets(redis.address, FEW_KEYS, connections=count),
-            **{name: peer.lookups(connections=count) for name, peer in prefork.items()}})
+            **{name: peer.lookups(connections=count) for name, peer in prefork.items()}},
+            rounds=MANY_ROUNDS)
 
     best, name = max((bench.median(RATE, case, name), name) for case in cases for name in prefork)
     bench.target(f"50 connections: rate over the best prefork peer's ({name})",
@@ -87,7 +90,8 @@ def lua(bench):
             case, options = f"{job}, {shape}", {"keys": keys, "expect": NAME, **options}
             bench.compare(case, {"brood": rate(daemon.socket, ours, "{}", **options),
                                  "Redis": rate(redis.address, "FCALL", *theirs, **options),
-                                 **({"uWSGI": uwsgi} if case == f"Lua table, {MANY}" else {})})
+                                 **({"uWSGI": uwsgi} if case == f"Lua table, {MANY}" else {})},
+                          rounds=MANY_ROUNDS if case == f"Lua table, {MANY}" else ROUNDS)
         bench.target(f"{job}, pipelined: rate over Redis `FCALL`'s",
                      bench.ratio(RATE, f"{job}, {PIPELINED}", "brood", "Redis"), at_least=2)
     bench.target("Lua table, not pipelined: rate over uWSGI's",
