@@ -222,7 +222,8 @@ static void put_back_from(struct child *child, uint32_t kept)
     }
 }
 
-static uint32_t count_started(struct child *child)
+/* No more of the batch starts. Returns how many of its jobs have. */
+static uint32_t bar_unstarted(struct child *child)
 {
     struct batch *batch = &child->batch;
     return channel_take_back(&child->channel, batch->oldest, batch->end) - batch->oldest;
@@ -234,7 +235,7 @@ void batch_withdraw(struct child *child)
         return;
     /* Copying a large request can take long, and would take as long anywhere else. */
     if (!large_request(child))
-        put_back_from(child, count_started(child));
+        put_back_from(child, bar_unstarted(child));
     read_replies(child);
 }
 
@@ -243,7 +244,7 @@ void batch_abandon(struct child *child)
     if (child->state != CHILD_BUSY)
         return;
     struct request *large = large_request(child);
-    uint32_t started = count_started(child);
+    uint32_t started = bar_unstarted(child);
     /* The mere copy of a large request may be what has killed the worker, so it gets one more try.
      */
     if (large && !started) {

@@ -106,7 +106,8 @@ static void count_death(struct child *child, bool heap_is_corrupt)
         crew_count_death(child->crew, heap_is_corrupt || child->state == CHILD_STARTING);
 }
 
-/* The one place where a death becomes words, for the log and for the client alike. */
+/* The one place where a death becomes words, for the log and for the client alike. The batch has
+ * been abandoned. */
 static void mourn(struct child *child, enum outcome outcome, const char *what)
 {
     struct crew *crew = child->crew;
@@ -114,8 +115,6 @@ static void mourn(struct child *child, enum outcome outcome, const char *what)
     size_t size = child->pid ? (size_t)sprintf(cause, "worker %d", child->pid) : strlen(cause);
     snprintf(cause + size, sizeof cause - size, " %s%s%s", what, child->last_words ? ": " : "",
              child->last_words ?: "");
-    take_no_more(child);
-    batch_abandon(child);
     count_death(child, false);
     if (child->death_is_logged) {
         struct resp_string job = batch_running_name(child);
@@ -247,6 +246,7 @@ void child_exited(struct child *child, int status)
 {
     child->is_reaped = true;
     child_read_messages(child);
+    batch_abandon(child);
     if (child->state != CHILD_STOPPING)
         mourn(child, OUTCOME_CRASHED, process_describe_end(status).text);
     child_destroy(child, NULL);

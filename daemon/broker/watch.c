@@ -16,7 +16,7 @@
 #define FORK_SECONDS 10.0 /* for the master to answer */
 #define EXIT_SECONDS 1.0  /* for a worker to exit, or its master to say that it has */
 
-enum { MAX_GENERATIONS_BELOW = 8 };
+enum { MAX_DESCENDANT_DEPTH = 8 };
 
 static double patience(const struct child *child)
 {
@@ -78,14 +78,15 @@ static void weigh(pid_t pid, void *context)
     struct weighing *weighing = context;
     uint64_t bytes = process_private_bytes(pid);
     weighing->growth += bytes > weighing->baseline ? bytes - weighing->baseline : 0;
-    if (weighing->depth++ < MAX_GENERATIONS_BELOW)
+    if (weighing->depth++ < MAX_DESCENDANT_DEPTH)
         process_each_child(pid, weigh, weighing);
     weighing->depth--;
 }
 
-/* Whether the job that was running when `jobs` had been answered still is, with none to follow. */
-static bool corner(struct child *child, uint64_t jobs)
+/* Takes back the jobs behind the running one, and tells whether that one is still running. */
+static bool corner(struct child *child)
 {
+    uint64_t jobs = child->jobs;
     batch_withdraw(child);
     return child->state == CHILD_BUSY && child->jobs == jobs;
 }
@@ -106,7 +107,7 @@ static void check_memory(struct child *child)
     enum policy_memory verdict = policy_judge_memory(limit, weighing.growth, child->memory.earlier);
     if (verdict == POLICY_MEMORY_FINE)
         return;
-    if (corner(child, child->jobs) && verdict == POLICY_MEMORY_KILL)
+    if (corner(child) && verdict == POLICY_MEMORY_KILL)
         child_kill(child, OUTCOME_CRASHED,
                    "was killed for its memory, which grew by %s, past max_memory (%s)",
                    process_describe_bytes(weighing.growth).text,
@@ -123,7 +124,7 @@ static void check_job(struct child *child)
     if (unstarted && broker.now - unstarted->handed_at >= patience(child))
         batch_withdraw(child);
 
-    if (conf->timeout && broker.now - child->since >= conf->timeout && corner(child, child->jobs)) {
+    if (conf->timeout && broker.now - child->since >= conf->timeout && corner(child)) {
         child_kill(child, OUTCOME_TIMEOUT, "was killed for taking longer than the timeout of %g s",
                    conf->timeout);
     } else if (conf->slow_job && broker.now - child->since >= conf->slow_job &&
