@@ -25,7 +25,7 @@ all: $(BUILD)/brood
 include allocator/rules.mk
 
 SOURCES := $(HEAP_SOURCES) $(filter-out daemon/main.c, \
-    $(wildcard conf/*.c ipc/*.c daemon/*.c daemon/*/*.c daemon/jobs/*/*.c))
+    $(wildcard conf/*.c ipc/*.c daemon/*.c daemon/*/*.c daemon/runtimes/*/*.c))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 $(BUILD)/obj/%.o: %.c

@@ -1,6 +1,6 @@
 #include "daemon/cli/cli.h"
-#include "daemon/log.h"
 #include "daemon/master/master.h"
+#include "daemon/util/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,9 +1,9 @@
 /* Loads a table from bytes in memory, for unit tests and the fuzzer. */
 #pragma once
 
-#include "daemon/jobs/table/load.h"
-#include "daemon/jobs/table/lookup.h"
-#include "daemon/jobs/table/render.h"
+#include "daemon/runtimes/table/load.h"
+#include "daemon/runtimes/table/lookup.h"
+#include "daemon/runtimes/table/render.h"
 
 #include <assert.h>
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "daemon/broker/control.h"
 #include "daemon/broker/crew.h"
 #include "daemon/broker/pool.h"
-#include "daemon/job_name.h"
+#include "daemon/util/job_name.h"
 
 #include <stdio.h>
 

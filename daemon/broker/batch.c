@@ -5,8 +5,8 @@
 #include "daemon/broker/policy.h"
 #include "daemon/broker/queue.h"
 #include "daemon/broker/watch.h"
-#include "daemon/job_name.h"
-#include "daemon/spin.h"
+#include "daemon/util/job_name.h"
+#include "daemon/util/spin.h"
 #include "ipc/frame.h"
 #include "ipc/resp_reply.h"
 

@@ -12,8 +12,8 @@
 #include "daemon/broker/pool.h"
 #include "daemon/broker/spawn.h"
 #include "daemon/broker/succession.h"
-#include "daemon/clock.h"
-#include "daemon/log.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/log.h"
 
 #include <signal.h>
 #include <sys/prctl.h>

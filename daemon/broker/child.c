@@ -5,8 +5,8 @@
 #include "daemon/broker/generation.h"
 #include "daemon/broker/policy.h"
 #include "daemon/broker/watch.h"
-#include "daemon/log.h"
-#include "daemon/process.h"
+#include "daemon/util/log.h"
+#include "daemon/util/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

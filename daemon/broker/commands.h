@@ -2,7 +2,7 @@
 #pragma once
 
 #include "daemon/broker/client.h"
-#include "daemon/job_name.h"
+#include "daemon/util/job_name.h"
 
 /* `bytes` is the whole request. */
 void commands_run(struct client *caller, enum reserved name, const char *bytes, size_t size);

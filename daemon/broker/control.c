@@ -2,7 +2,7 @@
 
 #include "daemon/broker/status.h"
 #include "daemon/broker/succession.h"
-#include "daemon/control_path.h"
+#include "daemon/util/control_path.h"
 #include "ipc/resp_write.h"
 #include "ipc/unix_socket.h"
 

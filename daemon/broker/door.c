@@ -1,7 +1,7 @@
 #include "daemon/broker/door.h"
 
 #include "daemon/broker/policy.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,8 @@
 #include "daemon/broker/dispatch.h"
 #include "daemon/broker/pool.h"
 #include "daemon/broker/spawn.h"
-#include "daemon/log.h"
-#include "daemon/process.h"
+#include "daemon/util/log.h"
+#include "daemon/util/process.h"
 
 #include <errno.h>
 #include <stdarg.h>

@@ -1,6 +1,6 @@
 #include "daemon/broker/libsystemd.h"
 
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

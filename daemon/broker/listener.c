@@ -4,7 +4,7 @@
 #include "daemon/broker/crew.h"
 #include "daemon/broker/door.h"
 #include "daemon/broker/libsystemd.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 #include "ipc/unix_socket.h"
 
 #include <errno.h>

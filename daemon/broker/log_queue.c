@@ -1,6 +1,6 @@
 #include "daemon/broker/log_queue.h"
 
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 #include "ipc/buffer.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 /* What a pool has done since the daemon started. */
 #pragma once
 
-#include "daemon/latency.h"
+#include "daemon/util/latency.h"
 
 enum outcome {
     OUTCOME_OK,

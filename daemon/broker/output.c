@@ -1,7 +1,7 @@
 #include "daemon/broker/output.h"
 
 #include "daemon/broker/broker.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 
 #include "daemon/broker/generation.h"
 #include "daemon/broker/output.h"
-#include "daemon/process.h"
+#include "daemon/util/process.h"
 
 #include <errno.h>
 #include <fcntl.h>

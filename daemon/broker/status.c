@@ -3,8 +3,8 @@
 #include "daemon/broker/allowance.h"
 #include "daemon/broker/pool.h"
 #include "daemon/broker/succession.h"
-#include "daemon/latency.h"
-#include "daemon/process.h"
+#include "daemon/util/latency.h"
+#include "daemon/util/process.h"
 
 #include <jansson.h>
 #include <stdlib.h>

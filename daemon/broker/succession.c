@@ -6,7 +6,7 @@
 #include "daemon/broker/policy.h"
 #include "daemon/broker/pool.h"
 #include "daemon/broker/spawn.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 
 #include <stdlib.h>
 

@@ -4,8 +4,8 @@
 #include "daemon/broker/crew.h"
 #include "daemon/broker/generation.h"
 #include "daemon/broker/policy.h"
-#include "daemon/log.h"
-#include "daemon/process.h"
+#include "daemon/util/log.h"
+#include "daemon/util/process.h"
 
 #include <math.h>
 

@@ -2,8 +2,8 @@
 #include "daemon/cli/cli.h"
 #include "daemon/cli/link.h"
 #include "daemon/cli/view.h"
-#include "daemon/control_path.h"
-#include "daemon/log.h"
+#include "daemon/util/control_path.h"
+#include "daemon/util/log.h"
 #include "ipc/resp_reply.h"
 #include "ipc/unix_socket.h"
 

@@ -1,7 +1,7 @@
 #include "daemon/cli/cli.h"
 #include "daemon/cli/link.h"
 #include "daemon/cli/render.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 #include "ipc/frame.h"
 #include "ipc/resp_write.h"
 

@@ -1,9 +1,9 @@
 #include "daemon/cli/cli.h"
-#include "daemon/jobs/build.h"
-#include "daemon/jobs/table/table.h"
-#include "daemon/log.h"
 #include "daemon/master/dataset.h"
-#include "daemon/process.h"
+#include "daemon/runtimes/build.h"
+#include "daemon/runtimes/table/table.h"
+#include "daemon/util/log.h"
+#include "daemon/util/process.h"
 
 #include <errno.h>
 #include <math.h>

@@ -1,6 +1,6 @@
 #include "daemon/cli/link.h"
 
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 #include "ipc/resp_reply.h"
 #include "ipc/resp_write.h"
 #include "ipc/unix_socket.h"

@@ -1,6 +1,6 @@
 #include "daemon/broker/broker.h"
 #include "daemon/cli/cli.h"
-#include "daemon/log.h"
+#include "daemon/util/log.h"
 
 #include <getopt.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 /* Label values are names of sections, whose characters need no escaping. */
 #include "daemon/cli/view.h"
-#include "daemon/latency.h"
+#include "daemon/util/latency.h"
 
 #include <stdio.h>
 #include <string.h>

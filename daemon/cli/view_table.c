@@ -1,5 +1,5 @@
 #include "daemon/cli/view.h"
-#include "daemon/process.h"
+#include "daemon/util/process.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "daemon/cli/view.h"
-#include "daemon/clock.h"
-#include "daemon/latency.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/latency.h"
 #include "ipc/buffer.h"
 
 #include <math.h>

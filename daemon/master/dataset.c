@@ -1,14 +1,14 @@
 #include "daemon/master/dataset.h"
 
 #include "allocator/heap.h"
-#include "daemon/clock.h"
-#include "daemon/jobs/build.h"
-#include "daemon/jobs/job.h"
-#include "daemon/jobs/sources.h"
-#include "daemon/master/room.h"
-#include "daemon/process.h"
+#include "daemon/crash/stack.h"
+#include "daemon/master/eager_memory.h"
+#include "daemon/runtimes/build.h"
+#include "daemon/runtimes/job.h"
+#include "daemon/runtimes/sources.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/process.h"
 #include "daemon/worker/sandbox.h"
-#include "daemon/worker/stack.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -69,5 +69,5 @@ bool dataset_build(const struct conf *conf, struct message_built *built)
         return true;
     }
     built->shared_bytes = heap_stats().frozen_bytes;
-    return room_for_eager_pools(conf, built->shared_bytes);
+    return eager_memory_check(conf, built->shared_bytes);
 }

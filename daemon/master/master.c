@@ -1,11 +1,11 @@
 #include "daemon/master/master.h"
 
-#include "daemon/jobs/build.h"
-#include "daemon/jobs/table/table.h"
+#include "daemon/crash/report.h"
 #include "daemon/master/dataset.h"
-#include "daemon/master/nursery.h"
-#include "daemon/process.h"
-#include "daemon/worker/report.h"
+#include "daemon/master/fork_server.h"
+#include "daemon/runtimes/build.h"
+#include "daemon/runtimes/table/table.h"
+#include "daemon/util/process.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>
@@ -135,5 +135,5 @@ void master_main(const char *path)
 
     send_tables();
     message_send(PROCESS_SOCKET_FD, built, NULL, NULL);
-    nursery_run(conf);
+    fork_server_run(conf);
 }

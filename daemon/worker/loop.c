@@ -1,10 +1,10 @@
 #include "daemon/worker/loop.h"
 
-#include "daemon/clock.h"
-#include "daemon/job_name.h"
-#include "daemon/process.h"
-#include "daemon/spin.h"
-#include "daemon/worker/report.h"
+#include "daemon/crash/report.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/job_name.h"
+#include "daemon/util/process.h"
+#include "daemon/util/spin.h"
 #include "ipc/frame.h"
 #include "ipc/message.h"
 

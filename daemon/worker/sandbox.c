@@ -1,6 +1,6 @@
 #include "daemon/worker/sandbox.h"
 
-#include "daemon/jobs/build.h"
+#include "daemon/runtimes/build.h"
 
 #include <errno.h>
 #include <linux/filter.h>

@@ -1,11 +1,11 @@
 #include "daemon/worker/worker.h"
 
 #include "allocator/heap.h"
-#include "daemon/clock.h"
-#include "daemon/jobs/build.h"
-#include "daemon/process.h"
+#include "daemon/crash/report.h"
+#include "daemon/runtimes/build.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/process.h"
 #include "daemon/worker/loop.h"
-#include "daemon/worker/report.h"
 #include "daemon/worker/sandbox.h"
 #include "ipc/message.h"
 

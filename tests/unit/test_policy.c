@@ -1,5 +1,5 @@
 #include "daemon/broker/policy.h"
-#include "daemon/latency.h"
+#include "daemon/util/latency.h"
 
 #include <setjmp.h>
 #include <stdarg.h>

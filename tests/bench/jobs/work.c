@@ -1,6 +1,6 @@
 /* The benchmarks' C jobs. The setting `mib` builds a fragmented heap of that size for them to
  * touch, and `build_seconds` keeps the build busy for that long. */
-#include "daemon/clock.h"
+#include "daemon/util/clock.h"
 #include "tests/bench/random.h"
 #include "tests/bench/spin.h"
 

@@ -1,7 +1,7 @@
 /* Puts a server under load, checks every reply, and prints the rate and latencies as JSON.
  *
  * Each connection sends a batch of requests, reads all their replies, and starts again. */
-#include "daemon/clock.h"
+#include "daemon/util/clock.h"
 #include "tests/bench/dial.h"
 #include "tests/bench/keys.h"
 #include "tests/bench/load/latency.h"

@@ -1,5 +1,5 @@
 /* bare_loop STEPS SECONDS: prints how many times a second it does spin(STEPS). */
-#include "daemon/clock.h"
+#include "daemon/util/clock.h"
 #include "tests/bench/spin.h"
 
 #include <err.h>

@@ -1,0 +1,113 @@
+#include "daemon/crash/report.h"
+
+#include "allocator/heap.h"
+#include "daemon/crash/stack.h"
+#include "daemon/util/log.h"
+#include "daemon/util/process.h"
+#include "daemon/worker/sandbox.h"
+#include "ipc/message.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <sys/syscall.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+const struct job_type *volatile report_running_job;
+
+/* A process that a job or a build forks inherits the handlers, but does not speak for its parent.
+ */
+static pid_t reporter;
+static bool is_worker;
+
+static void send_log(int priority, const char *text)
+{
+    struct message message = {.type = MESSAGE_LOG, .log.priority = (uint64_t)priority};
+    message_send(PROCESS_SOCKET_FD, message, text, NULL);
+}
+
+static void send_cause(const char *cause, bool heap_is_corrupt)
+{
+    struct message message = {.type = MESSAGE_FAILED, .failed.heap_is_corrupt = heap_is_corrupt};
+    if (getpid() == reporter)
+        message_send(PROCESS_SOCKET_FD, message, cause, NULL);
+    else if (*cause)
+        send_log(LOG_ERR, cause);
+}
+
+static void on_corruption(const char *line)
+{
+    send_cause(line, true);
+}
+
+static void on_crash(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    char cause[128] = "";
+    if (number == SIGSYS && info->si_code > 0)
+        snprintf(cause, sizeof cause, "the sandbox forbids the system call %s",
+                 sandbox_call_name(info->si_syscall));
+    send_cause(cause, false);
+    if (is_worker && getpid() == reporter)
+        stack_log(LOG_ERR);
+    /* SA_RESETHAND has restored the default action, which follows the handler's return. */
+    raise(number);
+}
+
+/* A handler cuts a sleep short whatever SA_RESTART says, and logging a job must not change what it
+ * does. Until the handler returns, the kernel can still go on with the call. */
+static void resume_sleep(ucontext_t *context)
+{
+#ifdef __x86_64__
+    greg_t *registers = context->uc_mcontext.gregs;
+    /* The syscall instruction leaves its return address in RCX. */
+    if (registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP]) {
+        long result = syscall(SYS_restart_syscall);
+        registers[REG_RAX] = result < 0 ? -errno : result;
+    }
+#else
+    (void)context;
+#endif
+}
+
+static void on_slow_job(int number, siginfo_t *info, void *context)
+{
+    (void)number, (void)info;
+    int error = errno;
+    const struct job_type *type = report_running_job;
+    if (type && type->log_stack)
+        type->log_stack(type->context);
+    else if (type)
+        stack_log(LOG_WARNING);
+    resume_sleep(context);
+    errno = error;
+}
+
+void report_install(void)
+{
+    static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
+    static char spare_stack[128 << 10]; /* for a job that overflows its own */
+    sigaltstack(&(stack_t){.ss_sp = spare_stack, .ss_size = sizeof spare_stack}, NULL);
+    struct sigaction action = {.sa_sigaction = on_crash,
+                               .sa_flags = (int)(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND)};
+    for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++)
+        sigaction(crashes[i], &action, NULL);
+    action = (struct sigaction){.sa_sigaction = on_slow_job, .sa_flags = SA_SIGINFO | SA_RESTART};
+    sigaction(PROCESS_STACK_SIGNAL, &action, NULL);
+
+    reporter = getpid();
+    log_redirect(send_log);
+    heap_on_corruption(on_corruption);
+}
+
+void report_as_worker(void)
+{
+    reporter = getpid();
+    is_worker = true;
+}
+
+void report_fatal(const char *cause)
+{
+    send_cause(cause, false);
+    _exit(1);
+}

@@ -1,9 +1,0 @@
-/* Finds the separator and the columns of a delimited file. */
-#pragma once
-
-#include "daemon/jobs/table/cells.h"
-#include "daemon/jobs/table/load.h"
-
-/* Fills `named` with the columns that have names, sets the separator of `cells` and the key
- * positions of `load`, and leaves the input at the first row of data. */
-bool header_read(struct load *load, struct cells *cells, struct columns *named);

@@ -1,7 +1,0 @@
-/* Whether the copies of the dataset that eager workers make fit in memory. */
-#pragma once
-
-#include "conf/conf.h"
-
-/* False after build_fail, which is given the arithmetic. */
-bool room_for_eager_pools(const struct conf *conf, uint64_t dataset_bytes);

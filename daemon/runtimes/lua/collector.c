@@ -1,0 +1,185 @@
+#include "daemon/runtimes/lua/collector.h"
+
+#include "daemon/runtimes/lua/intern.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/log.h"
+
+#include <lauxlib.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/param.h>
+
+enum {
+    BIG_STATE = 16 << 20, /* a worker may copy a smaller one to collect it fully */
+    MIN_YOUNG_BYTES = 256 << 10,
+    YOUNG_BYTES_PER_NS = 2, /* of marking, which keeps it to about a tenth of a busy job's time */
+    /* What a worker's garbage costs it, as shares of a big state's size: */
+    MOST_YOUNG_SHARE = 128,   /* up to 1/128 for the young objects, */
+    LEAST_INTERN_SHARE = 256, /* and from 1/256 */
+    MOST_INTERN_SHARE = 25,   /* to 1/25 for its copy of the intern table. */
+    /* The table may grow when the worker's own data is so many times its size. That much could
+     * make each chain eight strings longer. */
+    INTERN_GROWTH_FACTOR = 32,
+};
+
+struct collector {
+    lua_State *lua;
+    size_t bytes;
+    size_t due_bytes;    /* at which the next collection is due */
+    size_t young_bytes;  /* the least gap between collections */
+    uint64_t asked_ns;   /* when one was asked for; 0 once it has begun to free */
+    size_t frozen_bytes; /* 0 until the freeze */
+    bool big;
+    void *first_block;
+    size_t first_size;
+    struct intern_table *interned;
+    size_t held_bytes; /* up to which the intern table keeps its size; 0 when Lua decides alone */
+};
+
+static struct collector *collector_of(lua_State *lua)
+{
+    void *collector;
+    lua_getallocf(lua, &collector);
+    return collector;
+}
+
+/* What survives two minor collections is old, and stays until a full one. The gap between them
+ * therefore grows with what the worker holds, until it outlasts a job's temporary data. */
+static size_t next_due(const struct collector *collector)
+{
+    size_t own_bytes = collector->bytes - MIN(collector->bytes, collector->frozen_bytes);
+    return collector->bytes + MAX(collector->young_bytes, own_bytes);
+}
+
+/* Restarting the collector only clears its credit, so it is safe inside an allocation. Lua then
+ * collects at its next safe point, in whichever coroutine runs. It refuses during a finalizer. */
+static void after_growing(struct collector *collector)
+{
+    if (collector->bytes <= collector->due_bytes || lua_gc(collector->lua, LUA_GCRESTART) != 0)
+        return;
+    collector->due_bytes = next_due(collector);
+    collector->asked_ns = clock_ns();
+}
+
+/* A short gap keeps the young objects in the cache. But a collection marks the whole of each old
+ * table that a job has changed, so the gap follows the time that it takes before it frees. */
+static void after_shrinking(struct collector *collector)
+{
+    if (collector->asked_ns) {
+        uint64_t wanted = YOUNG_BYTES_PER_NS * (clock_ns() - collector->asked_ns);
+        collector->young_bytes =
+            MAX(MIN_YOUNG_BYTES, MIN(wanted, collector->frozen_bytes / MOST_YOUNG_SHARE));
+        collector->due_bytes = SIZE_MAX;
+        collector->asked_ns = 0;
+    }
+    size_t due = next_due(collector);
+    if (due < collector->due_bytes)
+        collector->due_bytes = due;
+}
+
+/* A lua_Alloc. Without a block, `old_size` is the type of the new object. */
+static void *allocate(void *context, void *block, size_t old_size, size_t size)
+{
+    struct collector *collector = context;
+    size_t released = block ? old_size : 0;
+    void *result = NULL;
+    if (size == 0)
+        free(block);
+    else if (!(result = block ? realloc(block, size) : malloc(size)))
+        return NULL;
+
+    collector->bytes += size - released;
+    if (collector->held_bytes)
+        intern_hold(collector->interned, collector->bytes > collector->held_bytes);
+    if (collector->frozen_bytes && size > released) {
+        after_growing(collector);
+    } else if (collector->frozen_bytes) {
+        after_shrinking(collector);
+    } else if (!collector->first_block) {
+        collector->first_block = result;
+        collector->first_size = size;
+    }
+    return result;
+}
+
+lua_State *collector_new_state(void)
+{
+    struct collector *collector = calloc(1, sizeof *collector);
+    lua_State *lua = collector ? lua_newstate(allocate, collector) : NULL;
+    if (!lua) {
+        free(collector);
+        return NULL;
+    }
+    collector->lua = lua;
+    lua_gc(lua, LUA_GCSTOP);
+    collector->interned = intern_find(lua, collector->first_block, collector->first_size);
+    lua_gc(lua, LUA_GCRESTART);
+    return lua;
+}
+
+static void fit_intern_table(struct collector *collector)
+{
+    if (!collector->interned) {
+        log_print(LOG_WARNING, "this build of Lua hides its table of strings, so workers that make "
+                               "many strings will copy much of the dataset");
+        return;
+    }
+    size_t data = collector->bytes - intern_bytes(collector->interned);
+    intern_fit(collector->interned, collector->lua, data / LEAST_INTERN_SHARE,
+               MAX(MIN_YOUNG_BYTES, data / MOST_INTERN_SHARE));
+    collector->held_bytes =
+        collector->bytes + INTERN_GROWTH_FACTOR * intern_bytes(collector->interned);
+}
+
+void collector_freeze(lua_State *lua)
+{
+    struct collector *collector = collector_of(lua);
+    lua_gc(lua, LUA_GCSTOP);
+    /* Entering generational mode is a full collection, which leaves every survivor old. */
+    lua_gc(lua, LUA_GCINC, 0, 0, 0);
+    lua_gc(lua, LUA_GCGEN, 0, 0);
+    collector->big = collector->bytes >= BIG_STATE;
+    if (collector->big)
+        fit_intern_table(collector);
+
+    /* Full collections cannot be turned off. At the largest multiplier, one comes only when the
+     * worker holds ten times the state's size of its own. */
+    lua_gc(lua, LUA_GCGEN, collector->big ? 100 : 50, collector->big ? 1000 : 100);
+    collector->frozen_bytes = collector->bytes;
+    collector->young_bytes = MIN_YOUNG_BYTES;
+    collector->due_bytes = next_due(collector);
+    /* The step gives the collector credit again, so that a new worker does not begin with one. */
+    lua_gc(lua, LUA_GCRESTART);
+    lua_gc(lua, LUA_GCSTEP, 0);
+}
+
+/* The upvalue is the library's own function. */
+static int collect_garbage(lua_State *lua)
+{
+    enum { COLLECT, STEP, COUNT, IS_RUNNING, INCREMENTAL, GENERATIONAL };
+    static const char *const options[] = {"collect",     "step",         "count", "isrunning",
+                                          "incremental", "generational", "stop",  "restart",
+                                          "setpause",    "setstepmul",   NULL};
+    const struct collector *collector = collector_of(lua);
+    int option = luaL_checkoption(lua, 1, options[COLLECT], options);
+    if (!collector->frozen_bytes || option == COUNT || option == IS_RUNNING ||
+        (option == COLLECT && !collector->big))
+        return lua_tocfunction(lua, lua_upvalueindex(1))(lua);
+
+    if (option == COLLECT || option == STEP)
+        lua_gc(lua, LUA_GCSTEP, 0);
+    if (option == STEP)
+        lua_pushboolean(lua, true);
+    else if (option == INCREMENTAL || option == GENERATIONAL)
+        lua_pushstring(lua, options[GENERATIONAL]);
+    else
+        lua_pushinteger(lua, 0);
+    return 1;
+}
+
+void collector_wrap_library(lua_State *lua)
+{
+    lua_getglobal(lua, "collectgarbage");
+    lua_pushcclosure(lua, collect_garbage, 1);
+    lua_setglobal(lua, "collectgarbage");
+}

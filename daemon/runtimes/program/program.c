@@ -1,0 +1,264 @@
+/* Jobs that run a program: the argument is its standard input, and the reply its standard output.
+ */
+#include "daemon/runtimes/build.h"
+#include "daemon/runtimes/job.h"
+#include "daemon/runtimes/sources.h"
+#include "daemon/util/process.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <spawn.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STREAMS = 3, READ_SIZE = 64 * 1024, ERROR_TAIL = 1000 };
+
+/* All that a program sees of the daemon's environment. */
+static const char *const inherited[] = {"PATH=", "HOME=", "LANG=", "LC_ALL=", "TZ=", "TMPDIR="};
+enum { INHERITED = sizeof inherited / sizeof *inherited };
+static char *environment[INHERITED + 1];
+
+struct child {
+    pid_t pid;
+    struct pollfd pipes[STREAMS]; /* our ends, by the child's descriptor; -1 once closed */
+    struct resp_string input;     /* what it has yet to be given */
+    struct buffer output, errors;
+};
+
+static void close_pipe(struct child *child, int stream)
+{
+    if (child->pipes[stream].fd >= 0)
+        close(child->pipes[stream].fd);
+    child->pipes[stream].fd = -1;
+}
+
+/* These functions return 0 or an errno, as posix_spawn does. */
+static int open_pipe(struct child *child, int stream, int *far_end)
+{
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return errno;
+    bool we_write = stream == STDIN_FILENO;
+    child->pipes[stream] = (struct pollfd){ends[we_write], we_write ? POLLOUT : POLLIN, 0};
+    *far_end = ends[!we_write];
+    return fcntl(ends[we_write], F_SETFL, O_NONBLOCK) < 0 ? errno : 0;
+}
+
+/* The child leads a group, so that its `kill 0` spares the worker. If the worker dies first, the
+ * master inherits the child and kills that group. */
+static int spawn(struct child *child, char *const *words)
+{
+    sigset_t all, none;
+    /* sigfillset leaves out glibc's own two signals, which the program would then find ignored. */
+    memset(&all, 0xff, sizeof all);
+    sigemptyset(&none);
+    posix_spawnattr_t attributes;
+    posix_spawnattr_init(&attributes);
+    posix_spawnattr_setsigdefault(&attributes, &all);
+    posix_spawnattr_setsigmask(&attributes, &none);
+    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
+                                              POSIX_SPAWN_SETPGROUP);
+
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    int far_ends[STREAMS] = {-1, -1, -1};
+    int error = 0;
+    for (int stream = 0; stream < STREAMS && !error; stream++) {
+        error = open_pipe(child, stream, &far_ends[stream]);
+        if (!error)
+            error = posix_spawn_file_actions_adddup2(&actions, far_ends[stream], stream);
+    }
+    if (!error)
+        error = posix_spawn_file_actions_addclosefrom_np(&actions, STREAMS);
+    if (!error)
+        error = posix_spawnp(&child->pid, words[0], &actions, &attributes, words, environment);
+
+    for (int stream = 0; stream < STREAMS; stream++)
+        if (far_ends[stream] >= 0)
+            close(far_ends[stream]);
+    posix_spawn_file_actions_destroy(&actions);
+    posix_spawnattr_destroy(&attributes);
+    return error;
+}
+
+static int start(struct child *child, char *const *command, const struct job *job)
+{
+    size_t count = 0;
+    while (command[count])
+        count++;
+    char **words = buffer_must(calloc(count + job->arg_count + 1, sizeof *words));
+    memcpy(words, command, count * sizeof *words);
+    for (size_t i = 1; i < job->arg_count; i++)
+        words[count++] = (char *)job->args[i].bytes;
+    int error = spawn(child, words);
+    free(words);
+    return error;
+}
+
+static int give_input(struct child *child)
+{
+    ssize_t size = write(child->pipes[STDIN_FILENO].fd, child->input.bytes, child->input.size);
+    if (size < 0 && errno != EPIPE)
+        return errno == EAGAIN || errno == EINTR ? 0 : errno;
+    if (size > 0) {
+        child->input.bytes += size;
+        child->input.size -= (size_t)size;
+    }
+    /* A program need not read all of its input. */
+    if (size < 0 || child->input.size == 0)
+        close_pipe(child, STDIN_FILENO);
+    return 0;
+}
+
+static int take_output(struct child *child, int stream, struct buffer *into)
+{
+    ssize_t size = read(child->pipes[stream].fd, buffer_reserve(into, READ_SIZE), READ_SIZE);
+    if (size < 0)
+        return errno == EAGAIN || errno == EINTR ? 0 : errno;
+    buffer_commit(into, (size_t)size);
+    if (size == 0)
+        close_pipe(child, stream);
+    return 0;
+}
+
+/* Serves all three pipes at once until they close, or the output passes `limit` (EMSGSIZE). */
+static int exchange(struct child *child, size_t limit)
+{
+    struct pollfd *pipes = child->pipes;
+    int error = 0;
+    while (!error && (pipes[0].fd >= 0 || pipes[1].fd >= 0 || pipes[2].fd >= 0)) {
+        if (TEMP_FAILURE_RETRY(poll(pipes, STREAMS, -1)) < 0)
+            return errno;
+        if (pipes[STDIN_FILENO].revents)
+            error = give_input(child);
+        if (!error && pipes[STDOUT_FILENO].revents)
+            error = take_output(child, STDOUT_FILENO, &child->output);
+        if (!error && pipes[STDERR_FILENO].revents)
+            error = take_output(child, STDERR_FILENO, &child->errors);
+        if (buffer_size(&child->errors) > ERROR_TAIL)
+            buffer_consume(&child->errors, buffer_size(&child->errors) - ERROR_TAIL);
+        if (limit && buffer_size(&child->output) > limit)
+            return EMSGSIZE;
+    }
+    return error;
+}
+
+/* The end of standard error as one trimmed line, which begins with a whole character. */
+static const char *error_tail(struct buffer *errors)
+{
+    char *end = buffer_reserve(errors, 1);
+    char *text = buffer_bytes(errors);
+    for (char *at = text; at < end; at++)
+        if ((unsigned char)*at < ' ')
+            *at = ' ';
+    while (end > text && end[-1] == ' ')
+        end--;
+    *end = '\0';
+    while (*text == ' ' || (*text & 0xc0) == 0x80)
+        text++;
+    return text;
+}
+
+static void report_end(struct job *job, const char *name, struct child *child, int status)
+{
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
+        resp_write_string(&job->reply, buffer_bytes(&child->output), buffer_size(&child->output));
+        return;
+    }
+    const char *tail = error_tail(&child->errors);
+    const char *colon = *tail ? ": " : "";
+    if (WIFEXITED(status)) {
+        job_fail(job, "%s exited with status %d%s%s", name, WEXITSTATUS(status), colon, tail);
+        return;
+    }
+    const char *signal_name = sigabbrev_np(WTERMSIG(status));
+    job_fail(job, "%s was killed by signal %d (SIG%s)%s%s", name, WTERMSIG(status),
+             signal_name ? signal_name : "RT", colon, tail);
+}
+
+static void follow(struct job *job, const char *name, struct child *child)
+{
+    int error = exchange(child, job->reply.limit);
+    if (error)
+        process_kill(child->pid);
+    int status = 0;
+    if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0 && !error)
+        error = errno;
+    kill(-child->pid, SIGKILL); /* what it has left in the background */
+
+    if (error == EMSGSIZE)
+        job->reply.overflowed = true;
+    else if (error)
+        job_fail(job, "lost touch with %s: %s", name, strerror(error));
+    else
+        report_end(job, name, child, status);
+}
+
+static bool check_arguments(struct job *job, const struct conf_program *program)
+{
+    if (job->arg_count > 1 && !program->arguments) {
+        job_fail(job,
+                 "%s takes at most one argument, its standard input; set arguments = yes in "
+                 "[program:%s] to pass it more",
+                 program->name, program->name);
+        return false;
+    }
+    for (size_t i = 1; i < job->arg_count; i++) {
+        if (memchr(job->args[i].bytes, '\0', job->args[i].size)) {
+            job_fail(job, "argument %zu holds a NUL byte, which a command line cannot", i + 1);
+            return false;
+        }
+    }
+    return true;
+}
+
+static void run(struct job *job, void *context)
+{
+    const struct conf_program *program = context;
+    if (!check_arguments(job, program))
+        return;
+    struct child child = {
+        .pipes = {{.fd = -1}, {.fd = -1}, {.fd = -1}},
+        .input = job->arg_count ? job->args[0] : (struct resp_string){"", 0},
+    };
+    const char *name = program->command[0];
+    int error = start(&child, program->command, job);
+    if (error)
+        job_fail(job, "cannot start %s: %s (%s)", name, strerror(error), strerrorname_np(error));
+    else
+        follow(job, name, &child);
+
+    for (int stream = 0; stream < STREAMS; stream++)
+        close_pipe(&child, stream);
+    buffer_free(&child.output);
+    buffer_free(&child.errors);
+}
+
+static void choose_environment(void)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < INHERITED; i++) {
+        char **entry = environ;
+        while (*entry && strncmp(*entry, inherited[i], strlen(inherited[i])) != 0)
+            entry++;
+        if (*entry)
+            environment[count++] = buffer_must(strdup(*entry));
+    }
+}
+
+bool program_build_all(const struct conf *conf)
+{
+    choose_environment();
+    for (size_t i = 0; i < conf->program_count; i++) {
+        struct conf_program *program = &conf->programs[i];
+        build_step("program", program->name);
+        if (!job_register(
+                &(struct job_type){.name = program->name, .run = run, .context = program}))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,82 @@
+#include "daemon/runtimes/table/columns.h"
+
+#include "daemon/runtimes/table/render.h"
+
+#include <stdlib.h>
+
+enum { MAX_DESCRIBED = 40 };
+
+/* The slot that has this name, or the free one that would. */
+static uint16_t *slot_for(const struct columns *columns, struct resp_string folded)
+{
+    for (size_t i = text_hash(folded);; i++) {
+        uint16_t *slot = &columns->slots[i & (columns->slot_count - 1)];
+        if (!*slot || text_equal(columns->list[*slot - 1].folded, folded))
+            return slot;
+    }
+}
+
+static void grow(struct columns *columns)
+{
+    size_t count = columns->slot_count = columns->slot_count ? 2 * columns->slot_count : 16;
+    columns->list = buffer_must(reallocarray(columns->list, count / 2, sizeof *columns->list));
+    free(columns->slots);
+    columns->slots = buffer_must(calloc(count, sizeof *columns->slots));
+    for (size_t i = 0; i < columns->count; i++)
+        *slot_for(columns, columns->list[i].folded) = (uint16_t)(i + 1);
+}
+
+void columns_add(struct columns *columns, struct resp_string name, size_t position)
+{
+    if (2 * columns->count == columns->slot_count)
+        grow(columns);
+    name = text_trim(name);
+    TEXT_SCRATCH(scratch);
+    struct resp_string folded = text_fold(name, &scratch);
+    struct buffer all = {0};
+    buffer_append(&all, name.bytes, name.size);
+    buffer_append(&all, "", 1);
+    buffer_append(&all, folded.bytes, folded.size);
+    render_string(&all, name);
+    buffer_append(&all, ":", 1);
+
+    struct column *column = &columns->list[columns->count++];
+    column->name = (struct resp_string){all.data, name.size};
+    column->folded = (struct resp_string){all.data + name.size + 1, folded.size};
+    column->label = text_between(column->folded.bytes + folded.size, all.data + all.end);
+    column->position = position;
+    *slot_for(columns, folded) = (uint16_t)columns->count;
+}
+
+bool columns_find(const struct columns *columns, struct resp_string name, size_t *index)
+{
+    TEXT_SCRATCH(scratch);
+    size_t slot = columns->count ? *slot_for(columns, text_fold(name, &scratch)) : 0;
+    *index = slot - 1;
+    return slot != 0;
+}
+
+bool columns_same_name(struct resp_string a, struct resp_string b)
+{
+    TEXT_SCRATCH(for_a);
+    TEXT_SCRATCH(for_b);
+    return text_equal(text_fold(a, &for_a), text_fold(b, &for_b));
+}
+
+void columns_describe(const struct columns *columns, struct buffer *out)
+{
+    for (size_t i = 0; i < columns->count && i < MAX_DESCRIBED; i++)
+        buffer_printf(out, "%s\"%.*s\"", i ? ", " : "", TEXT_SHOWN(columns->list[i].name));
+    if (columns->count > MAX_DESCRIBED)
+        buffer_printf(out, " and %zu more", columns->count - MAX_DESCRIBED);
+    buffer_append(out, "", 1);
+}
+
+void columns_free(struct columns *columns)
+{
+    for (size_t i = 0; i < columns->count; i++)
+        free((char *)columns->list[i].name.bytes);
+    free(columns->list);
+    free(columns->slots);
+    *columns = (struct columns){0};
+}

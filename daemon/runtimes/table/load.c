@@ -1,0 +1,149 @@
+#include "daemon/runtimes/table/load.h"
+
+#include "conf/suggest.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+bool load_learn_cases(struct load *load, struct resp_string text)
+{
+    return text_learn_cases(text) ||
+           input_fail(&load->input, load->input.line,
+                      "cannot compare letter case without the locale C.UTF-8");
+}
+
+static bool fail_missing(struct load *load, const struct columns *columns, const char *name,
+                         size_t line)
+{
+    struct suggestion suggestion = {.word = name};
+    for (size_t i = 0; i < columns->count; i++)
+        suggest_offer(&suggestion, columns->list[i].name.bytes);
+    struct buffer found = {0};
+    if (suggestion.best)
+        buffer_printf(&found, " (did you mean \"%s\"?)", suggestion.best);
+    buffer_printf(&found, "; found %s", columns->count ? "" : "none");
+    columns_describe(columns, &found);
+    input_fail(&load->input, line, "no column \"%s\"%s", name, found.data);
+    buffer_free(&found);
+    return false;
+}
+
+bool load_find_keys(struct load *load, const struct columns *columns, size_t line)
+{
+    for (size_t i = 0, index; i < load->key_count; i++) {
+        if (!columns_find(columns, text_of(load->key_names[i]), &index))
+            return fail_missing(load, columns, load->key_names[i], line);
+        load->key_positions[i] = columns->list[index].position;
+    }
+    return true;
+}
+
+static bool check_key(struct load *load, struct resp_string key)
+{
+    struct table *table = load->table;
+    if (table->keys.format == CONF_KEY_NOCASE && !load_learn_cases(load, key))
+        return false;
+    TEXT_SCRATCH(scratch);
+    struct resp_string normal = keys_normalize(table->keys.format, key, &scratch);
+    if (!normal.bytes)
+        return input_fail(&load->input, load->input.line, "the key \"%.*s\" is not hexadecimal",
+                          TEXT_SHOWN(key));
+    if (!normal.size)
+        tally_add(&table->empty_keys, load->input.line);
+    return true;
+}
+
+static bool add_range(struct load *load, const struct resp_string *ends,
+                      const struct table_row *row)
+{
+    struct input *input = &load->input;
+    bool hex = load->table->keys.format == CONF_KEY_HEX, two = load->key_count == 2;
+    struct point points[2];
+    for (size_t i = 0; i < 2 && two; i++)
+        if (!point_parse(ends[i], hex, &points[i]))
+            return input_fail(input, input->line, "\"%.*s\" in column \"%s\" is not %s",
+                              TEXT_SHOWN(ends[i]), load->key_names[i],
+                              hex ? "hexadecimal" : "an integer or an IP address");
+    if (!two && !point_parse_span(ends[0], hex, &points[0], &points[1]))
+        return input_fail(input, input->line, "\"%.*s\" in column \"%s\" is not a range such as %s",
+                          TEXT_SHOWN(ends[0]), load->key_names[0],
+                          hex ? "00A0..00FF" : "10..19 or 10.0.0.0/8 (with no host bits set)");
+    const char *fault = ranges_add(&load->table->ranges, points[0], points[1], row);
+    return !fault || input_fail(input, input->line, "the range %.*s%s%.*s %s", TEXT_SHOWN(ends[0]),
+                                two ? " to " : "", TEXT_SHOWN(ends[1]), fault);
+}
+
+bool load_row(struct load *load, const struct resp_string *cells, const uint32_t *tags,
+              size_t count)
+{
+    struct table *table = load->table;
+    if (table->rows.count == UINT32_MAX)
+        return input_fail(&load->input, load->input.line, "more than %u rows", UINT32_MAX);
+    const struct table_row *row = row_add(&table->rows, cells, tags, count);
+    struct resp_string keys[2] = {{"", 0}, {"", 0}};
+    for (size_t i = 0; i < load->key_count; i++) {
+        keys[i] = row_field(row, load->key_positions[i]);
+        if (!keys[i].bytes)
+            return input_fail(&load->input, load->input.line, "the row's \"%s\" is missing or null",
+                              load->key_names[i]);
+    }
+    return table->conf->range ? add_range(load, keys, row) : check_key(load, keys[0]);
+}
+
+static bool read_rows(struct load *load)
+{
+    const struct conf_table *conf = load->table->conf;
+    struct input *input = &load->input;
+    if (!input_open(input, conf))
+        return false;
+    for (size_t i = 0; i < load->key_count; i++)
+        if (!load_learn_cases(load, text_of(load->key_names[i])))
+            return false;
+    bool any = input_find_line(input);
+    if (!any && !conf->columns)
+        return input_fail(input, 1, "the file is empty");
+    if (!(any && jsonl_recognize(load) ? jsonl_read(load) : delimited_read(load)) ||
+        input->fault[0])
+        return false;
+    size_t count = load->table->rows.count;
+    return count >= conf->min_rows ||
+           input_fail(input, 0, "only %zu row%s, and \"min_rows\" asks for %" PRIu64, count,
+                      count == 1 ? "" : "s", conf->min_rows);
+}
+
+struct table *load_table(const struct conf_table *conf, char fault[LOG_LINE_MAX])
+{
+    text_seed_hash();
+    struct table *table = buffer_must(calloc(1, sizeof *table));
+    table->conf = conf;
+    table->name = text_of(conf->name);
+    table->keys.format = conf->key_format;
+    struct load load = {.table = table, .key_names = {conf->key}};
+    if (conf->range)
+        memcpy(load.key_names, conf->range, sizeof load.key_names);
+    load.key_count = load.key_names[1] ? 2 : 1;
+
+    bool good = read_rows(&load);
+    input_close(&load.input);
+    if (!good) {
+        memcpy(fault, load.input.fault, LOG_LINE_MAX);
+        load_free(table);
+        return NULL;
+    }
+    table->file_time = load.input.file_time;
+    table->keys.position = load.key_positions[0];
+    if (conf->range)
+        ranges_build(&table->ranges);
+    else
+        keys_build(&table->keys, &table->rows);
+    return table;
+}
+
+void load_free(struct table *table)
+{
+    keys_free(&table->keys);
+    ranges_free(&table->ranges);
+    columns_free(&table->columns);
+    row_store_free(&table->rows);
+    free(table);
+}

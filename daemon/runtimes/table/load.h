@@ -1,0 +1,55 @@
+/* A table from the inside, and how the readers of each format fill one. */
+#pragma once
+
+#include "daemon/runtimes/table/columns.h"
+#include "daemon/runtimes/table/input.h"
+#include "daemon/runtimes/table/keys.h"
+#include "daemon/runtimes/table/ranges.h"
+
+/* Lines that were read in a way that the log should mention. */
+struct tally {
+    size_t count, first_line;
+};
+
+struct table {
+    const struct conf_table *conf;
+    struct resp_string name;
+    struct key_index keys;     /* unless conf->range */
+    struct range_index ranges; /* if conf->range */
+    struct columns columns;
+    struct row_store rows;
+    time_t file_time;
+    struct tally titles, repeated_headers, short_rows, empty_keys;
+};
+
+struct load {
+    struct table *table;
+    struct input input;
+    const char *key_names[2]; /* the key column, or those of the range */
+    size_t key_positions[2], key_count;
+};
+
+/* Returns the table, or NULL with the cause in `fault`. `conf` must outlive it. */
+struct table *load_table(const struct conf_table *conf, char fault[LOG_LINE_MAX]);
+void load_free(struct table *table);
+
+/* The readers. Like the calls below, they record a fault in the input and return false. */
+bool delimited_read(struct load *load);
+bool jsonl_read(struct load *load);
+bool jsonl_recognize(const struct load *load);
+
+/* Makes letter case known for a name or key that is about to be compared. */
+bool load_learn_cases(struct load *load, struct resp_string text);
+
+/* Fills key_positions from the columns that are known so far. */
+bool load_find_keys(struct load *load, const struct columns *columns, size_t line);
+
+/* Adds the row that begins on the input's current line. `tags` are as in row.h. */
+bool load_row(struct load *load, const struct resp_string *cells, const uint32_t *tags,
+              size_t count);
+
+static inline void tally_add(struct tally *tally, size_t line)
+{
+    if (tally->count++ == 0)
+        tally->first_line = line;
+}
