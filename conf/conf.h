@@ -64,6 +64,7 @@ struct conf_pool {
     uint64_t max_jobs;    /* 0: no limit */
     double timeout;       /* 0: no limit */
     double start_timeout; /* from fork to ready; 0: no limit */
+    double exit_timeout;  /* for the exit hooks of a worker that retires; 0: no limit */
     double slow_job;      /* 0: off */
     uint64_t max_memory;  /* 0: no limit */
     uint64_t max_queue;

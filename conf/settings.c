@@ -71,6 +71,7 @@ static const struct setting POOL_SETTINGS[] = {
     {POOL(max_jobs), value_count, "0", .zero_is_off = true},
     {POOL(timeout), value_duration, "30s", .zero_is_off = true},
     {POOL(start_timeout), value_duration, "5m", .zero_is_off = true},
+    {POOL(exit_timeout), value_duration, "10s", .zero_is_off = true},
     {POOL(slow_job), value_duration, "off", .zero_is_off = true},
     {POOL(max_memory), value_size, "1G", .least = MIB, .zero_is_off = true},
     {POOL(max_queue), value_count, "10000", .least = 1},

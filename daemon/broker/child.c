@@ -80,21 +80,36 @@ static void close_socket(struct child *child)
     close(child->socket.fd);
 }
 
-/* Hanging up is what tells a worker to exit. */
-static void stop(struct child *child)
+static void begin_stopping(struct child *child)
 {
     take_no_more(child);
-    close_socket(child);
     channel_close(&child->channel);
     child_set_state(child, CHILD_STOPPING);
     watch_schedule(child);
 }
 
+static void stop(struct child *child)
+{
+    close_socket(child);
+    begin_stopping(child);
+}
+
+bool child_is_exiting(const struct child *child)
+{
+    return child->state == CHILD_STOPPING && ev_is_active(&child->socket);
+}
+
 void child_retire(struct child *child)
 {
     take_no_more(child);
-    if (child->state == CHILD_STARTING || child->state == CHILD_IDLE)
+    if (child->state == CHILD_STARTING)
         stop(child);
+    if (child->state != CHILD_IDLE)
+        return;
+    /* Hanging up tells a worker to exit. What its exit hooks log is still read. */
+    shutdown(child->socket.fd, SHUT_WR);
+    child->has_retired = true;
+    begin_stopping(child);
 }
 
 static void count_death(struct child *child, bool heap_is_corrupt)
@@ -116,6 +131,7 @@ static void mourn(struct child *child, enum outcome outcome, const char *what)
     snprintf(cause + size, sizeof cause - size, " %s%s%s", what, child->last_words ? ": " : "",
              child->last_words ?: "");
     count_death(child, false);
+    child->has_retired = false;
     if (child->death_is_logged) {
         struct resp_string job = batch_running_name(child);
         char context[200] = "", tally[64] = "";
@@ -153,6 +169,7 @@ void child_destroy(struct child *child, const char *cause)
         batch_fail(child, OUTCOME_CRASHED, cause);
         stop(child);
     }
+    close_socket(child);
     ev_timer_stop(EV_DEFAULT_UC, &child->timer);
     TAILQ_REMOVE(&crew->children, child, in_crew);
     crew->child_count--;
@@ -220,7 +237,9 @@ static bool read_messages(struct child *child)
         enum message_result result = message_receive(child->socket.fd, &received, NULL);
         if (result == MESSAGE_NONE)
             return false;
-        if (result == MESSAGE_CLOSED)
+        if (result == MESSAGE_CLOSED && child->state == CHILD_STOPPING)
+            close_socket(child);
+        else if (result == MESSAGE_CLOSED)
             lose(child);
         else if (result == MESSAGE_GARBAGE || !handle(child, &received))
             child_kill(child, OUTCOME_CRASHED, "was killed for writing garbage to its socket");
@@ -247,7 +266,7 @@ void child_exited(struct child *child, int status)
     child->is_reaped = true;
     child_read_messages(child);
     batch_abandon(child);
-    if (child->state != CHILD_STOPPING)
+    if (child->state != CHILD_STOPPING || (child->has_retired && status))
         mourn(child, OUTCOME_CRASHED, process_describe_end(status).text);
     child_destroy(child, NULL);
 }

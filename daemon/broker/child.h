@@ -44,6 +44,7 @@ struct child {
     struct batch batch;
     uint64_t jobs, quota; /* answered, and still to be given */
     bool retiring;        /* it takes no more jobs */
+    bool has_retired;     /* it was told to exit, and should do so with status 0 */
 
     bool is_ready, lost, is_reaped;
     struct message_ready start;
@@ -77,6 +78,9 @@ void child_set_state(struct child *child, enum child_state state);
 
 /* Gives it no more jobs, and stops it when it has none. */
 void child_retire(struct child *child);
+
+/* Whether it has retired and is still running its exit hooks. */
+bool child_is_exiting(const struct child *child);
 
 /* Reads what it has logged. That can turn up its death. */
 void child_read_messages(struct child *child);

@@ -6,6 +6,7 @@
 
 enum {
     MAX_UNFORKED = 32,  /* requests that a master has yet to answer */
+    MAX_EXITING = 64,   /* beyond twice the pool's size; slow exit hooks must not pile workers up */
     TRIES_TO_START = 3, /* before a generation that does not serve is given up */
     ALWAYS_LOGGED = 32, /* deaths since the last quiet spell */
 };
@@ -158,6 +159,8 @@ static bool may_spawn(struct crew *crew)
 {
     /* An eager worker holds a copy of the dataset, so none is forked ahead of its turn. */
     if (crew->conf->rekey == CONF_REKEY_EAGER && crew->child_count >= crew->conf->max_workers)
+        return false;
+    if (crew->child_count - crew->serving_count >= 2 * crew->conf->max_workers + MAX_EXITING)
         return false;
     double wait = crew->failed_at + policy_backoff(crew->failures, LONGEST_BACKOFF) - broker.now;
     if (wait > 0)

@@ -215,13 +215,20 @@ void generation_tend(struct generation *generation)
     if (generation->state == GENERATION_BUILDING || generation->state >= GENERATION_ENDING)
         return;
     bool is_done = generation->state == GENERATION_DRAINING, has_children = false;
+    bool has_exiting = false;
     for (size_t i = 0; i < generation->conf->pool_count; i++) {
         struct crew *crew = &generation->crews[i];
         dispatch_run(crew);
         crew_tend(crew);
         is_done = is_done && crew_is_done(crew);
         has_children |= crew->child_count > 0;
+        for (const struct child *child = TAILQ_FIRST(&crew->children); is_done && child;
+             child = TAILQ_NEXT(child, in_crew))
+            has_exiting |= child_is_exiting(child);
     }
+    /* A worker that is running its exit hooks has a deadline of its own. */
+    if (has_exiting)
+        return;
     if (is_done && has_children)
         broker_wake_within(&generation->timer, EXIT_SECONDS);
     else if (is_done)

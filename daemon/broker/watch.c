@@ -30,12 +30,17 @@ static void heed(double *delay, const struct child *child, double limit)
         *delay = child->since + limit - broker.now;
 }
 
+static double time_to_exit(const struct child *child)
+{
+    return child->has_retired ? child->crew->conf->exit_timeout ?: INFINITY : EXIT_SECONDS;
+}
+
 void watch_schedule(struct child *child)
 {
     const struct conf_pool *conf = child->crew->conf;
     double delay = INFINITY;
     if (child->lost || child->state == CHILD_STOPPING) {
-        heed(&delay, child, EXIT_SECONDS);
+        heed(&delay, child, time_to_exit(child));
     } else if (child->state == CHILD_STARTING) {
         heed(&delay, child, child->pid ? 0 : FORK_SECONDS);
         heed(&delay, child, conf->start_timeout);
@@ -157,8 +162,11 @@ void watch_on_timer(struct ev_loop *loop, ev_timer *timer, int events)
     if (child->state == CHILD_BUSY)
         batch_collect(child);
     if (child->lost || child->state == CHILD_STOPPING) {
-        if (broker.now - child->since < EXIT_SECONDS)
+        if (broker.now - child->since < time_to_exit(child))
             watch_schedule(child);
+        else if (child_is_exiting(child))
+            child_kill(child, OUTCOME_TIMEOUT, "did not exit within exit_timeout (%g s)",
+                       child->crew->conf->exit_timeout);
         else if (child->state == CHILD_STOPPING)
             child_kill_process(child);
         else

@@ -71,3 +71,13 @@ bool build_run_hooks(enum build_moment moment)
             return build_fail("a hook failed and gave no cause");
     return true;
 }
+
+void build_run_exit_hooks(void)
+{
+    for (size_t i = hook_count; i--;) {
+        if (hooks[i].moment != BUILD_WORKER_EXIT || hooks[i].run(hooks[i].context))
+            continue;
+        log_print(LOG_ERR, "%s", failure[0] ? failure : "an exit hook failed and gave no cause");
+        failure[0] = '\0';
+    }
+}

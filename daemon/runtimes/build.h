@@ -24,8 +24,13 @@ void build_report_to(void (*report)(const char *step, double fraction));
 enum build_moment {
     BUILD_BEFORE_FREEZE, /* in the master, when every source has been built */
     BUILD_WORKER_START,  /* in each worker, once re-keyed and before its sandbox closes */
+    BUILD_WORKER_EXIT,   /* in a worker that retires; never after a crash or a time-out */
 };
 
 /* Hooks run in the order of their adding. One that fails calls build_fail and returns false. */
 void build_add_hook(enum build_moment moment, bool (*hook)(void *context), void *context);
 bool build_run_hooks(enum build_moment moment);
+
+/* Exit hooks run in the opposite order, so that a runtime's own hook, which it adds first, flushes
+ * what its users' hooks have written. One that fails is logged, and the rest still run. */
+void build_run_exit_hooks(void);

@@ -5,6 +5,7 @@
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
 #include "daemon/util/spin.h"
+#include "daemon/worker/retire.h"
 #include "ipc/frame.h"
 #include "ipc/message.h"
 
@@ -62,11 +63,8 @@ static void sleep_until(struct loop *loop, enum channel_event event)
     bool sleeps = channel_await(loop->channel, event);
     if (sleeps && event == CHANNEL_BYTES)
         release_buffers_if_idle(loop);
-    if (sleeps && message_receive(PROCESS_SOCKET_FD, &bell, NULL) == MESSAGE_CLOSED) {
-        /* Exit handlers would tear the dataset down, and so copy it. */
-        fflush(NULL);
-        _exit(0);
-    }
+    if (sleeps && message_receive(PROCESS_SOCKET_FD, &bell, NULL) == MESSAGE_CLOSED)
+        retire_worker();
     check_channel(channel_await(loop->channel, 0));
 }
 
