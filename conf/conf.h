@@ -7,6 +7,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <sys/types.h>
 
 enum conf_heap { CONF_HEAP_HARDENED, CONF_HEAP_SYSTEM };
 enum conf_reload { CONF_RELOAD_OVERLAP, CONF_RELOAD_REPLACE };
@@ -28,6 +29,7 @@ struct conf_table {
     enum conf_quotes quotes;
     bool trim;
     uint64_t min_rows;
+    bool may_become_empty; /* the file itself says min_rows = 0 */
 };
 
 struct conf_setting {
@@ -107,5 +109,8 @@ void conf_free(struct conf *conf);
 /* Adds an error for each file, program or group that the configuration names and that is missing
  * or unusable. */
 void conf_check_files(struct conf *conf);
+
+/* Reads a group's name or number, as chgrp does. False if it is neither. */
+bool conf_find_group(const char *text, gid_t *group);
 
 const char *conf_rekey_name(enum conf_rekey rekey);

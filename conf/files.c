@@ -1,6 +1,7 @@
 /* Checks what a configuration names against this machine. */
 #include "conf/store.h"
 
+#include <ctype.h>
 #include <errno.h>
 #include <grp.h>
 #include <iconv.h>
@@ -60,10 +61,20 @@ static void check_table(struct conf *conf, const struct conf_table *table)
         iconv_close(decoder);
 }
 
+bool conf_find_group(const char *text, gid_t *group)
+{
+    const struct group *named = getgrnam(text);
+    char *end;
+    unsigned long long number = strtoull(text, &end, 10);
+    *group = named ? named->gr_gid : (gid_t)number;
+    return named || (isdigit((unsigned char)*text) && !*end && number < (gid_t)-1);
+}
+
 static void check_group(struct conf *conf, const struct conf_pool *pool)
 {
     const char *group = pool->listen_group;
-    if (group && group[strspn(group, "0123456789")] && !getgrnam(group))
+    gid_t number;
+    if (group && !conf_find_group(group, &number))
         store_error(conf, store_line_of(conf, pool->line, "listen_group"),
                     "there is no group \"%s\"", group);
 }

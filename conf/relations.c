@@ -23,8 +23,9 @@ static void check_buffer(struct conf *conf, const char *key, uint64_t size)
                 key);
 }
 
-static void check_table(struct conf *conf, const struct conf_table *table)
+static void settle_table(struct conf *conf, struct conf_table *table)
 {
+    table->may_become_empty = !table->min_rows && store_line_of(conf, table->line, "min_rows");
     unsigned key = store_line_of(conf, table->line, "key");
     unsigned range = store_line_of(conf, table->line, "range");
     if (!key && !range)
@@ -109,7 +110,7 @@ void relations_settle(struct conf *conf)
     check_buffer(conf, "max_request", conf->max_request);
     check_buffer(conf, "max_reply", conf->max_reply);
     for (size_t i = 0; i < conf->table_count; i++)
-        check_table(conf, &conf->tables[i]);
+        settle_table(conf, &conf->tables[i]);
     unsigned cpus = cpus_usable(SETTINGS_MAX_WORKERS);
     for (size_t i = 0; i < conf->pool_count; i++)
         settle_workers(conf, &conf->pools[i], cpus);

@@ -112,6 +112,22 @@ static bool read_inline_word(const char **cursor, const char *end, char **out)
     return true;
 }
 
+/* Whoever can make a web client or a proxy post to the socket must not get the body run as jobs.
+ * The Host header gives away a request whose first line is unusual. */
+static bool is_http(const char *line, const char *end)
+{
+    static const char version[] = " HTTP/", host[] = "host:";
+    while (end > line && is_blank(end[-1]))
+        end--;
+    size_t size = (size_t)(end - line), tail = strlen(version) + strlen("1.1");
+    if (size >= strlen(host) && strncasecmp(line, host, strlen(host)) == 0)
+        return size == strlen(host) || is_blank(line[strlen(host)]);
+    if (size <= tail || memcmp(end - tail, version, strlen(version)) != 0 || end[-2] != '.')
+        return false;
+    const char *target = (const char *)memchr(line, ' ', size) + 1;
+    return *target == '/' || *target == '*' || memmem(target, (size_t)(end - target), "://", 3);
+}
+
 static enum resp_result measure_inline(struct resp_progress *progress, const char *bytes,
                                        size_t size, const struct resp_limits *limits)
 {
@@ -123,6 +139,8 @@ static enum resp_result measure_inline(struct resp_progress *progress, const cha
         return invalid(progress, "an inline command is longer than 1 MiB");
     if (!end)
         return RESP_PARTIAL;
+    if (is_http(bytes, end))
+        return invalid(progress, "this socket speaks RESP, not HTTP");
     size_t words = 0;
     for (const char *at = bytes; (at = skip_blanks(at, end)) < end; words++)
         if (!read_inline_word(&at, end, NULL))

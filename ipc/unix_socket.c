@@ -1,7 +1,10 @@
 #include "ipc/unix_socket.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
+#include <stdbool.h>
+#include <stddef.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -61,4 +64,36 @@ int unix_socket_listen(const char *path)
         bind(fd, (struct sockaddr *)&address, sizeof address) < 0 || listen(fd, INT_MAX) < 0)
         return fail(fd, errno);
     return fd;
+}
+
+static int open_abstract(const char *name, bool listens)
+{
+    struct sockaddr_un address;
+    int fd = open_socket(name, SOCK_NONBLOCK, &address);
+    if (fd < 0)
+        return -1;
+    memmove(address.sun_path + 1, address.sun_path, strlen(name));
+    address.sun_path[0] = '\0';
+    socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name));
+    if (listens ? bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, INT_MAX) < 0
+                : connect(fd, (struct sockaddr *)&address, size) < 0 || fcntl(fd, F_SETFL, 0) < 0)
+        return fail(fd, errno);
+    return fd;
+}
+
+int unix_socket_connect_abstract(const char *name)
+{
+    return open_abstract(name, false);
+}
+
+int unix_socket_listen_abstract(const char *name)
+{
+    return open_abstract(name, true);
+}
+
+uid_t unix_socket_peer_user(int fd)
+{
+    struct ucred peer = {.uid = (uid_t)-1};
+    getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer});
+    return peer.uid;
 }

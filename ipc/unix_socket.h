@@ -1,6 +1,8 @@
 /* Unix stream sockets, by path. Descriptors are close-on-exec. Failure is -1, with errno set. */
 #pragma once
 
+#include <sys/types.h>
+
 /* A socket that blocks. */
 int unix_socket_connect(const char *path);
 
@@ -8,3 +10,11 @@ int unix_socket_connect(const char *path);
  * that nothing listens on. errno is EADDRINUSE if something does, and ENOTSOCK for another kind of
  * file. */
 int unix_socket_listen(const char *path);
+
+/* The same for a name in Linux's abstract namespace, which has no permissions. Connecting fails
+ * rather than wait for a listener whose backlog is full. */
+int unix_socket_connect_abstract(const char *name);
+int unix_socket_listen_abstract(const char *name);
+
+/* The user at the other end of a connection, or (uid_t)-1. */
+uid_t unix_socket_peer_user(int fd);

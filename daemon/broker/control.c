@@ -1,16 +1,26 @@
 #include "daemon/broker/control.h"
 
+#include "daemon/broker/door.h"
 #include "daemon/broker/status.h"
 #include "daemon/broker/succession.h"
 #include "daemon/util/control_path.h"
+#include "daemon/util/log.h"
 #include "ipc/resp_write.h"
 #include "ipc/unix_socket.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct control_path links[2];
+struct abstract_socket {
+    LIST_ENTRY(abstract_socket) in_all;
+    uint64_t name;
+    struct door door;
+};
+
+static LIST_HEAD(, abstract_socket) abstract_sockets;
+static struct control_path links[CONTROL_PATH_MAX_NAMES];
 
 static void remove_link(const char *path)
 {
@@ -24,7 +34,8 @@ const char *control_socket_path(const struct conf *conf)
     static struct control_path path;
     if (conf->control)
         return conf->control;
-    if (!control_path_default(conf->path, &path))
+    struct control_names names = control_path_names(conf->path, NULL);
+    if (!control_path_in_folder(names.list[names.count - 1], &path))
         return NULL;
     /* A daemon that was killed may have left a link there. */
     int fd = unix_socket_connect(path.text);
@@ -50,13 +61,51 @@ static void make_link(const char *target, struct control_path *link)
         link->text[0] = '\0';
 }
 
+static void open_abstract_socket(uint64_t name)
+{
+    struct abstract_socket *socket;
+    LIST_FOREACH (socket, &abstract_sockets, in_all)
+        if (socket->name == name)
+            return;
+    int fd = control_path_listen(name);
+    if (fd < 0) {
+        log_print(LOG_WARNING, "cannot listen on an abstract control socket: %s", strerror(errno));
+        return;
+    }
+    socket = buffer_must(calloc(1, sizeof *socket));
+    socket->name = name;
+    door_init(&socket->door, fd);
+    door_open_private(&socket->door);
+    LIST_INSERT_HEAD(&abstract_sockets, socket, in_all);
+}
+
+static void close_abstract_sockets_except(const struct control_names *names)
+{
+    for (struct abstract_socket *socket = LIST_FIRST(&abstract_sockets), *next; socket;
+         socket = next) {
+        next = LIST_NEXT(socket, in_all);
+        bool is_kept = false;
+        for (size_t i = 0; i < names->count; i++)
+            is_kept |= names->list[i] == socket->name;
+        if (is_kept)
+            continue;
+        door_shut(&socket->door, false);
+        close(socket->door.watcher.fd);
+        LIST_REMOVE(socket, in_all);
+        free(socket);
+    }
+}
+
 void control_link(const char *target)
 {
+    struct control_names names = control_path_names(broker.path, NULL);
     control_unlink();
-    if (control_path_default(broker.path, &links[0]))
-        make_link(target, &links[0]);
-    if (control_path_alias(broker.path, &links[1]))
-        make_link(target, &links[1]);
+    close_abstract_sockets_except(&names);
+    for (size_t i = 0; i < names.count; i++) {
+        open_abstract_socket(names.list[i]);
+        if (target && control_path_in_folder(names.list[i], &links[i]))
+            make_link(target, &links[i]);
+    }
 }
 
 static void send_reply(struct request *request, struct buffer *reply)

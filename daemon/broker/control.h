@@ -5,10 +5,12 @@
 #include "daemon/broker/request.h"
 #include "ipc/resp_request.h"
 
-/* Where the socket belongs under this configuration, until the next call. NULL with errno set. */
+/* Where the socket belongs under this configuration, until the next call. NULL when that is in
+ * the user's folder, and the folder cannot be used. */
 const char *control_socket_path(const struct conf *conf);
 
-/* Links the names that commands derive from the ini file's path to the socket, and removes them. */
+/* Makes the daemon reachable under the ini file's present names (control_path.h): by abstract
+ * sockets, and by links to `target` unless that is NULL. control_unlink removes the links. */
 void control_link(const char *target);
 void control_unlink(void);
 

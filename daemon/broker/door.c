@@ -2,6 +2,7 @@
 
 #include "daemon/broker/policy.h"
 #include "daemon/util/log.h"
+#include "ipc/unix_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +12,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { AT_ONCE = 64, BACKLOG = 1 << 16, OWN_DESCRIPTORS = 12 };
+enum { AT_ONCE = 64, BACKLOG = 1 << 16, OWN_DESCRIPTORS = 13 };
 
 #define PAUSE_SECONDS 0.05
 #define NO_DESCRIPTORS "too many connections for the daemon's limit on open files"
@@ -46,9 +47,22 @@ static bool leaves_enough(int fd)
            limit.rlim_cur;
 }
 
+static bool is_own_user(uid_t user)
+{
+    return user == 0 || user == geteuid();
+}
+
+static void turn_away_stranger(int fd)
+{
+    dprintf(fd, "-ERR only the daemon's user and root may command it\r\n");
+    close(fd);
+}
+
 static void admit(struct door *door, int fd)
 {
-    if (door->pool && client_count() >= broker.conf->max_clients)
+    if (door->is_private && !is_own_user(unix_socket_peer_user(fd)))
+        turn_away_stranger(fd);
+    else if (door->pool && client_count() >= broker.conf->max_clients)
         turn_away(fd, "too many connections (max_clients)");
     else if (door->pool && !leaves_enough(fd))
         turn_away(fd, NO_DESCRIPTORS);
@@ -116,6 +130,12 @@ void door_open(struct door *door, struct pool *pool)
 {
     door->pool = pool;
     ev_io_start(EV_DEFAULT_UC, &door->watcher);
+}
+
+void door_open_private(struct door *door)
+{
+    door->is_private = true;
+    door_open(door, NULL);
 }
 
 void door_shut(struct door *door, bool let_in)

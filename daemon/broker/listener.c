@@ -9,7 +9,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <grp.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -95,7 +94,7 @@ static bool uses_all_passed(const struct conf *conf, const char *control, struct
 {
     const struct listener *listener;
     LIST_FOREACH (listener, &listeners, in_all) {
-        bool is_used = !listener->is_passed || is_at(listener, control);
+        bool is_used = !listener->is_passed || (control && is_at(listener, control));
         for (size_t i = 0; i < conf->pool_count; i++)
             is_used = is_used || is_at(listener, conf->pools[i].listen);
         if (!is_used) {
@@ -111,12 +110,12 @@ static bool set_access(const struct listener *listener, const struct conf_pool *
 {
     if (listener->is_passed)
         return true;
-    const struct group *group = pool->listen_group ? getgrnam(pool->listen_group) : NULL;
-    if (pool->listen_group && !group) {
+    gid_t group = listener->file.st_gid;
+    if (pool->listen_group && !conf_find_group(pool->listen_group, &group)) {
         errno = EINVAL;
         return false;
     }
-    return chown(listener->path, (uid_t)-1, group ? group->gr_gid : listener->file.st_gid) == 0 &&
+    return chown(listener->path, (uid_t)-1, group) == 0 &&
            chmod(listener->path, pool->listen_mode) == 0;
 }
 
@@ -137,9 +136,9 @@ static struct listener *open_one(const char *path)
 bool listener_open_all(const struct conf *conf, struct buffer *error)
 {
     const char *control = control_socket_path(conf);
-    if (!control || !open_one(control)) {
-        buffer_printf(error, "%s: cannot listen on the control socket %s: %s", conf->path,
-                      control ?: "in its default folder", explain(errno));
+    if (control && !open_one(control)) {
+        buffer_printf(error, "%s: cannot listen on the control socket %s: %s", conf->path, control,
+                      explain(errno));
         return false;
     }
     for (const struct conf_pool *pool = conf->pools; pool < conf->pools + conf->pool_count;
@@ -164,9 +163,9 @@ struct pool *listener_pool(const char *path)
 
 static struct listener *serve(const char *path, struct pool *pool)
 {
-    struct listener *listener = path ? open_one(path) : NULL;
+    struct listener *listener = open_one(path);
     if (!listener) {
-        log_print(LOG_ERR, "cannot listen on %s: %s", path ?: "the control socket", explain(errno));
+        log_print(LOG_ERR, "cannot listen on %s: %s", path, explain(errno));
         return NULL;
     }
     listener->is_served = true;
@@ -180,7 +179,8 @@ void listener_serve_all(const struct conf *conf)
     LIST_FOREACH (listener, &listeners, in_all)
         listener->is_served = false;
     control_unlink();
-    const struct listener *control = serve(control_socket_path(conf), NULL);
+    const char *control_path = control_socket_path(conf);
+    const struct listener *control = control_path ? serve(control_path, NULL) : NULL;
     if (control && !control->is_passed)
         chmod(control->path, 0600);
     struct pool *pool;
@@ -190,8 +190,7 @@ void listener_serve_all(const struct conf *conf)
             log_print(LOG_ERR, "[pool:%s] cannot apply listen_group and listen_mode to %s: %s",
                       pool->conf.name, listener->path, strerror(errno));
     listener_keep_only_served();
-    if (control)
-        control_link(control->path);
+    control_link(control ? control->path : NULL);
 }
 
 void listener_keep_only_served(void)

@@ -8,6 +8,7 @@
 #include "daemon/broker/spawn.h"
 #include "daemon/util/log.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 #define LONGEST_BACKOFF 30.0
@@ -24,6 +25,10 @@ static unsigned failed_builds; /* since a generation last served */
 static unsigned short_lives;   /* in a row */
 static double rebuild_at, promoted_at;
 static ev_timer rebuild_timer;
+
+/* Of each table in broker.conf, when it was last served. They outlast their generation, so that a
+ * rebuild is held to them too. NULL until a generation has served. */
+static uint64_t *served_rows;
 
 static struct conf *copy_of(const struct conf *conf)
 {
@@ -114,11 +119,36 @@ static void retire_serving(void)
     broker_hurry();
 }
 
+/* A table that has lost all of its rows most likely comes from an export that failed. */
+static void refuse_emptied_tables(struct generation *generation)
+{
+    for (size_t i = 0; served_rows && i < generation->conf->table_count; i++) {
+        const struct conf_table *table = &generation->conf->tables[i];
+        if (generation->tables[i].rows || table->may_become_empty)
+            continue;
+        for (size_t j = 0; j < broker.conf->table_count; j++)
+            if (served_rows[j] && strcasecmp(broker.conf->tables[j].name, table->name) == 0)
+                generation_fail(generation,
+                                "%s: no rows, where [table:%s] had %" PRIu64
+                                "; if that is meant, set \"min_rows = 0\"",
+                                table->file, table->name, served_rows[j]);
+    }
+}
+
+static void remember_rows(const struct generation *generation)
+{
+    free(served_rows);
+    served_rows = buffer_must(calloc(generation->conf->table_count + 1, sizeof *served_rows));
+    for (size_t i = 0; i < generation->conf->table_count; i++)
+        served_rows[i] = generation->tables[i].rows;
+}
+
 static void promote(struct generation *generation)
 {
     retire_serving();
     if (succession.last_number)
         put_in_force(generation);
+    remember_rows(generation);
     generation->state = GENERATION_SERVING;
     succession.serving = generation;
     succession.coming = NULL;
@@ -203,6 +233,8 @@ static void start_next(void)
 
 void succession_tend(void)
 {
+    if (succession.coming && succession.coming->state == GENERATION_STARTING)
+        refuse_emptied_tables(succession.coming);
     if (succession.coming && generation_is_ready(succession.coming))
         promote(succession.coming);
     for (struct generation *generation = TAILQ_FIRST(&generations), *next; generation;

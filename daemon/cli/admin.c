@@ -8,35 +8,86 @@
 #include "ipc/unix_socket.h"
 
 #include <errno.h>
+#include <libgen.h>
+#include <limits.h>
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/pidfd.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+struct search {
+    const char *ini_path;
+    struct conf *conf; /* read when it is first needed */
+    uid_t stranger;    /* a user who claims to run the daemon and is not believed, or 0 */
+};
+
+static const struct conf *conf_of(struct search *search)
+{
+    return search->conf ?: (search->conf = conf_load(search->ini_path));
+}
+
+static bool owns_file_or_folder(uid_t user, const char *path)
+{
+    char copy[PATH_MAX];
+    struct stat file;
+    snprintf(copy, sizeof copy, "%s", path);
+    return (stat(path, &file) == 0 && file.st_uid == user) ||
+           (stat(dirname(copy), &file) == 0 && file.st_uid == user);
+}
+
+/* Root believes a user who has a say over the ini file, or over a socket that it names. */
+static bool is_trusted(uid_t user, void *context)
+{
+    struct search *search = context;
+    bool trusted = user == geteuid();
+    if (!trusted && geteuid() == 0) {
+        const struct conf *conf = conf_of(search);
+        trusted = owns_file_or_folder(user, search->ini_path);
+        for (size_t i = 0; i < conf->pool_count; i++)
+            trusted |= conf->pools[i].listen && owns_file_or_folder(user, conf->pools[i].listen);
+    }
+    if (!trusted)
+        search->stranger = user;
+    return trusted;
+}
+
+static int connect_by_setting(struct search *search)
+{
+    const char *control = conf_of(search)->control;
+    int fd = control ? unix_socket_connect(control) : -1;
+    if (fd >= 0)
+        return fd;
+    if (control && errno != ENOENT && errno != ECONNREFUSED)
+        log_print(LOG_ERR, "cannot connect to %s: %s", control, strerror(errno));
+    else if (search->stranger)
+        log_print(LOG_ERR, "no daemon is running for %s as this user; user %u claims to run one",
+                  search->ini_path, search->stranger);
+    else
+        log_print(LOG_ERR, "no daemon is running for %s%s", search->ini_path,
+                  control ? "" : " as this user");
+    return -1;
+}
 
 /* The derived names come first: the file may have been edited since the daemon read it. */
 static bool connect_to_daemon(const struct options *options, struct link *link)
 {
     if (options->socket)
         return link_open(link, options->socket);
-    struct control_path path;
+    /* This is the working directory as the shell spells it, with its links. */
+    char *folder = get_current_dir_name();
+    struct control_names names = control_path_names(options->config, folder);
+    free(folder);
+    struct search search = {.ini_path = options->config};
     *link = (struct link){.fd = -1};
-    if (control_path_default(options->config, &path))
-        link->fd = unix_socket_connect(path.text);
-    if (link->fd < 0 && control_path_alias(options->config, &path))
-        link->fd = unix_socket_connect(path.text);
-    if (link->fd >= 0)
-        return true;
-
-    struct conf *conf = conf_load(options->config);
-    if (conf->control)
-        link->fd = unix_socket_connect(conf->control);
-    if (link->fd < 0 && conf->control && errno != ENOENT && errno != ECONNREFUSED)
-        log_print(LOG_ERR, "cannot connect to %s: %s", conf->control, strerror(errno));
-    else if (link->fd < 0)
-        log_print(LOG_ERR, "no daemon is running for %s%s", options->config,
-                  conf->control ? "" : " as this user");
-    conf_free(conf);
+    for (size_t i = 0; i < names.count && link->fd < 0; i++)
+        link->fd = control_path_connect(names.list[i], is_trusted, &search);
+    if (link->fd < 0)
+        link->fd = connect_by_setting(&search);
+    if (search.conf)
+        conf_free(search.conf);
     return link->fd >= 0;
 }
 

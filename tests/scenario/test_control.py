@@ -1,0 +1,92 @@
+"""How commands find their daemon, and who may command it."""
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+from harness import brood, wait_for
+
+TABLE = "[table:towns]\nfile = towns.csv\nkey = name\n"
+IS_ROOT = os.geteuid() == 0
+
+
+def write_release(folder, mayor, text):
+    folder.mkdir(exist_ok=True)
+    (folder / "towns.csv").write_text(f"name,mayor\nUlm,{mayor}\n")
+    (folder / "brood.ini").write_text(text)
+
+
+@pytest.mark.parametrize("control", ["", "[daemon]\ncontrol = control.sock\n"])
+def test_a_deploy_moves_the_link(daemon, folder, control):
+    text = f"{control}{TABLE}[pool:main]\nlisten = {daemon.socket}\nworkers = 1\n"
+    link = folder / "live"
+    write_release(folder / "0", 0, text)
+    link.symlink_to("0")
+    daemon.ini = link / "brood.ini"
+    daemon.start()
+    spellings = [(daemon.ini, "/"), ("./live//brood.ini", folder), ("brood.ini", link)]
+    for release, (path, cwd) in enumerate(spellings, 1):
+        write_release(folder / str(release), release, text)
+        link.unlink()
+        link.symlink_to(str(release))
+        shutil.rmtree(folder / str(release - 1))
+        result = brood("reload", "-c", path, cwd=cwd, env={**os.environ, "PWD": str(cwd)})
+        assert result.returncode == 0, result.stderr
+        assert daemon.wire().call("HGET", "towns:Ulm", "mayor") == str(release)
+        assert brood("status", "-c", folder / str(release) / "brood.ini").returncode == 0
+        assert brood("status", "-c", folder / str(release - 1) / "brood.ini").returncode == 1
+
+
+def test_a_cleaner_removes_the_socket(daemon, folder):
+    write_release(folder, "Ann", "")
+    daemon.start(f"[daemon]\ncontrol = control.sock\n{TABLE}")
+    for link in Path(f"/tmp/brood-{os.geteuid()}").iterdir():
+        if os.path.realpath(link) == str(folder / "control.sock"):
+            link.unlink()
+    (folder / "control.sock").unlink()
+    assert daemon.status()["generation"] == 1
+    assert daemon.command("stop").returncode == 0 and daemon.process.wait() == 0
+
+
+def test_a_numeric_listen_group(daemon, folder):
+    write_release(folder, "Ann", "")
+    group = 54321 if IS_ROOT else os.getegid()
+    daemon.start(f"{TABLE}[pool:main]\nlisten = main.sock\nlisten_group = {group}\n")
+    assert daemon.command("check").returncode == 0 and daemon.socket.stat().st_gid == group
+    daemon.configure(f"{TABLE}[pool:main]\nlisten = main.sock\nlisten_group = {1 << 32}\n")
+    for command in "check", "reload":
+        assert "there is no group" in daemon.command(command).stderr
+
+
+@pytest.mark.parametrize("head", [
+    "POST /jobs HTTP/1.1\r\nHost: localhost", "put http://a/b HTTP/1.0", "PRI * HTTP/2.0",
+    "GET /a b?c='d HTTP/1.1", "CONNECT a:80 HTTP/1.1\r\nhost: a:80"])
+def test_the_body_of_an_http_request_does_not_run(daemon, folder, head):
+    daemon.start("[program:mark]\ncommand = touch marked\n")
+    wire = daemon.wire()
+    wire.socket.sendall(f"{head}\r\n\r\nmark\r\n".encode())
+    assert wire.file.read().endswith(b"this socket speaks RESP, not HTTP\r\n")
+    assert not (folder / "marked").exists()
+    wire = daemon.wire()
+    wire.socket.sendall(b"ECHO HTTP/1.1\r\nmark\r\n")
+    assert [wire.read(), wire.read()] == ["HTTP/1.1", ""] and (folder / "marked").exists()
+
+
+@pytest.mark.parametrize("way", ["overlap", "replace"])
+def test_a_reload_does_not_empty_a_table(daemon, folder, way):
+    write_release(folder, "Ann", "")
+    (folder / "none.csv").write_text("name\n")
+    text = f"[daemon]\nreload = {way}\n[table:none]\nfile = none.csv\nkey = name\n{TABLE}"
+    daemon.start(text)
+    (folder / "towns.csv").write_text("name,mayor\n")
+    for _ in range(2):
+        result = daemon.command("reload")
+        assert result.returncode == 1 and "no rows, where [table:towns] had 1" in result.stderr
+    if way == "overlap":
+        assert daemon.wire().call("HGET", "towns:Ulm", "mayor") == "Ann"
+    else:
+        wait_for(lambda: daemon.log().count("no rows, where") > 2, "a rebuild to be refused")
+        assert daemon.log().count(" is serving") == 1
+    daemon.configure(text + "min_rows = 0\n")
+    assert daemon.command("reload").returncode == 0
+    assert daemon.wire().call("GET", "towns:Ulm") is None
