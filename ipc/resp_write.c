@@ -1,5 +1,6 @@
 #include "ipc/resp_write.h"
 
+#include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -92,6 +93,8 @@ void resp_write_null(struct resp_writer *writer)
 
 void resp_write_double(struct resp_writer *writer, double value)
 {
+    /* A job that calls this may have set a locale. The C library allocates nothing for "C". */
+    locale_t plain = buffer_must(newlocale(LC_ALL_MASK, "C", NULL)), callers = uselocale(plain);
     /* The shortest text that reads back as the same number. */
     char text[32] = "nan";
     for (int digits = 15; digits <= 17 && !__builtin_isnan(value); digits++) {
@@ -99,6 +102,8 @@ void resp_write_double(struct resp_writer *writer, double value)
         if (strtod(text, NULL) == value)
             break;
     }
+    uselocale(callers);
+    freelocale(plain);
     if (writer->resp3)
         write_line(writer, ',', text);
     else

@@ -20,7 +20,7 @@ void resp_write_text(struct resp_writer *writer, const char *text);
 void resp_write_int(struct resp_writer *writer, int64_t value);
 void resp_write_null(struct resp_writer *writer);
 
-/* In RESP2 these are a string, and 1 or 0. */
+/* In RESP2 these are a string, and 1 or 0. A double has a decimal point in every locale. */
 void resp_write_double(struct resp_writer *writer, double value);
 void resp_write_bool(struct resp_writer *writer, bool value);
 

@@ -3,6 +3,8 @@ TEST_PACKAGES := libcmocka-dev python3-pytest python3-redis redis-tools ieee-dat
 # Some builds of Node.js include npm, and conflict with Debian's.
 TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev nodejs \
     $(if $(shell command -v npm),,npm)
+# The sources from which a test makes a locale.
+TEST_PACKAGES += locales
 LINT_PACKAGES := clang-format clang-tidy flake8
 FUZZ_PACKAGES := clang libclang-rt-14-dev
 

@@ -5,6 +5,7 @@
 #include "daemon/master/eager_memory.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/job.h"
+#include "daemon/runtimes/pin.h"
 #include "daemon/runtimes/sources.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/process.h"
@@ -55,6 +56,7 @@ bool dataset_build(const struct conf *conf, struct message_built *built)
         !script_build_all(conf) || !program_build_all(conf) || !prepare_pools(conf) ||
         !build_run_hooks(BUILD_BEFORE_FREEZE) || !check_threads())
         return false;
+    pin_libraries();
     /* Else every worker would write what is buffered. */
     fflush(NULL);
     built->build_ns = clock_ns() - began;

@@ -43,6 +43,13 @@ def run(*command, **options):
     return result.stdout
 
 
+def compile_library(folder, name, source, *options):
+    """Makes a module, a C library for Lua, or any other library."""
+    run("gcc", "-shared", "-fPIC", "-D_GNU_SOURCE", f"-I{ROOT}/daemon/include",
+        *run("pkg-config", "--cflags", "lua5.4").split(), "-o", name, "-xc", "-", *options,
+        input=source, cwd=folder)
+
+
 def node_environment():
     """An environment in which Node.js finds the packages that the examples pin."""
     wanted, folder = ROOT / "examples/clients/package.json", BUILD / "node"

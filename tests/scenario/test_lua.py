@@ -1,5 +1,8 @@
 """Lua scripts: values, errors, the `brood` table and the standard libraries."""
+import re
+
 import pytest
+from harness import wait_for
 from plugins import build_error, error_of, lua_section, pool, resp3
 
 EVAL = """return {
@@ -120,7 +123,69 @@ def test_tables_settings_and_require(daemon, folder):
     assert 'brood.ini:8: the script of [lua:main] did not read "color"' in daemon.log()
 
 
+def test_the_rows_of_one_key(daemon, folder):
+    (folder / "stops.csv").write_text("line,stop\n" + "".join(
+        f"{1 + number % 2:x},s{number}\n" for number in range(40)) + "a,end\n")
+    (folder / "zones.csv").write_text("first,last,stop\n1,100,wide\n40,60,narrow\n")
+    wire = daemon.start(
+        "[table:stops]\nfile = stops.csv\nkey = line\nkey_format = hex\n"
+        "[table:zones]\nfile = zones.csv\nrange = first, last\n" + lua_section(daemon, """
+        local function stops(...)
+          local found = {}
+          for row in brood.rows(...) do found[#found + 1] = row.stop end
+          return found
+        end
+        return { stops = stops, keyless = function(name, key) return stops(name, key) end }
+    """)).wire()
+    assert wire.call("stops", "stops", "0x2") == [f"s{number}" for number in range(1, 40, 2)]
+    assert wire.call("stops", "stops", "A") == ["end"]
+    assert wire.call("stops", "stops", "b") == []
+    assert wire.call("stops", "zones", 50) == ["narrow", "wide"]
+    assert len(wire.call("stops", "stops")) == 41
+    assert 'bad key for the table "stops"' in error_of(wire.call("stops", "stops", "xyz"))
+    assert "string expected, got nil" in error_of(wire.call("keyless", "stops"))
+
+
+def test_log_has_levels(lua, daemon):
+    lua("brood.log('a\\nb'); brood.log(7, 'warning'); brood.log('grave', 'error')")
+    daemon.wait_for_log("[lua:jobs]: grave")
+    assert re.findall(r"brood: (warning: )?.*\[lua:jobs\]: (.*)", daemon.log()) == [
+        ("", "a\\x0ab"), ("warning: ", "7"), ("", "grave")]
+    assert "invalid option 'loud'" in error_of(lua("brood.log('text', 'loud')"))
+
+
+def test_hooks_run_at_their_moments(daemon, folder):
+    daemon.start(lua_section(daemon, """
+        local seen, diary = {}, nil
+        local function note(word) return function() seen[#seen + 1] = word end end
+        brood.on_worker_start(function() seen.drawn, diary = math.random(0), io.open("d", "a") end)
+        brood.on_worker_start(note("started"))
+        brood.before_freeze(note("first"))
+        brood.before_freeze(note("second"))
+        brood.on_worker_exit(function() diary:write("left\\n") end)
+        brood.on_worker_exit(function() diary:write("leaving "); error("no way out") end)
+        return {
+          seen = function() diary:write("job "); return {table.concat(seen, " "), seen.drawn} end,
+          late = function() brood.on_worker_exit(print) end,
+        }""") + pool(max_jobs=1))
+    first, second = daemon.wire().pipeline([("seen",)] * 2)
+    assert first[0] == second[0] == "first second started" and first[1] != second[1]
+    wait_for(lambda: (folder / "d").read_text() == "job leaving left\n" * 2)
+    daemon.wait_for_log("[lua:jobs]: the on_worker_exit hook failed: jobs.lua:9: no way out")
+    assert "only while the script loads" in error_of(daemon.wire().call("late"))
+
+
+def test_a_failed_start_hook_names_its_cause(daemon):
+    daemon.start(lua_section(daemon, "brood.on_worker_start(function() error('no link') end)\n"
+                                     "return {}"), wait=False)
+    daemon.wait_for_log("[lua:jobs]: the on_worker_start hook failed: jobs.lua:1: no link")
+    assert daemon.process.wait(30) != 0
+
+
 @pytest.mark.parametrize("script, message", [
+    ("brood.before_freeze(function() error({}) end); return {}",
+     "[lua:jobs]: the before_freeze hook failed: jobs.lua:1: the error is a table value"),
+    ("brood.on_worker_start('connect')", "'on_worker_start' (function expected, got string)"),
     ("\nreturn {", "[lua:jobs]: jobs.lua:2: "),
     ("\n\nassert(nil, 'no data')", "[lua:jobs]: jobs.lua:3: no data"),
     ("local jobs = {}", "jobs.lua must return a table of job functions"),

@@ -7,6 +7,7 @@ from plugins import lua_section, pool
 DATASET = """
 local words = {}
 for i = 1, (1 << 20) - 2000 do words["word number " .. i] = { i } end
+local last_file
 
 local function private_bytes()
   local file <close> = io.open("/proc/self/status")
@@ -37,6 +38,7 @@ return {
     collectgarbage("stop")
     litter(100000)
   end,
+  forget = function() last_file = assert(io.open("jobs.lua")) end,
   hoard = function()
     local held = {}
     for i = 1, 20000 do held[i] = { i } end
@@ -48,7 +50,8 @@ return {
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
     daemon = Daemon(tmp_path_factory.mktemp("lua"))
-    yield daemon.start(lua_section(daemon, DATASET) + pool(timeout=0))
+    yield daemon.start(lua_section(daemon, DATASET) + pool(timeout=0),
+                       prefix=["prlimit", "--nofile=1024:"])
     daemon.stop()
 
 
@@ -59,7 +62,8 @@ def shared(tmp_path_factory):
     ([("collect",)], 0.05),
     # Each job holds 1% of the dataset's size through several collections, and all of them 200%.
     ([("hoard",)] * 200, 0.2),
-], ids=["short jobs", "a long job", "coroutines", "collectgarbage", "temporary data"])
+    ([("forget",)] * 1500, 0.05),
+], ids=["short jobs", "a long job", "coroutines", "collectgarbage", "temporary data", "old files"])
 def test_a_big_dataset_stays_shared(shared, jobs, share):
     wire = shared.wire()
     assert wire.call("exit").startswith("CRASHED")  # each case gets a new worker

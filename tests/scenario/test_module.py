@@ -83,6 +83,24 @@ def test_reading_tables(daemon):
     assert wire.call("cell", "wholes", "0a", "name") == "ERR no such table"
 
 
+def test_the_rows_of_one_key(daemon):
+    (daemon.folder / "parts.csv").write_text("id,name\n0b,bolt\n0a,axle\n0B,bush\n0b,belt\n")
+    wire = daemon.start(
+        "[table:parts]\nfile = parts.csv\nkey = id\nkey_format = hex\n" + SAMPLER).wire()
+    assert wire.call("rows_of_key", "parts", "0b", 4) == [3, "bolt", "bush", "belt", None]
+    assert wire.call("rows_of_key", "parts", "0b", 2) == [3, "bolt", "bush", None, None]
+    assert wire.call("rows_of_key", "parts", "0b", 0) == [3, None, None, None, None]
+    assert wire.call("rows_of_key", "parts", "0c", 4) == [0, None, None, None, None]
+    assert "hex" in error_of(wire.call("rows_of_key", "parts", "xyz", 4))
+
+
+@pytest.mark.parametrize("fail, complaints", [("never", 0), ("exit", 2)])
+def test_every_exit_hook_runs_and_the_last_comes_first(daemon, folder, fail, complaints):
+    daemon.start(SAMPLER + f"farewell = words\nfail = {fail}\n" + pool()).stop()
+    assert (folder / "words").read_text() == "second;first;"
+    assert daemon.log().count("[module:sampler]: an on_worker_exit hook returned 3") == complaints
+
+
 @pytest.mark.parametrize("setting, message", [
     ("fail = build", r"\[module:sampler\]: it is out of luck"),
     ("fail = silently", r"\[module:sampler\]: brood_module_build returned 7"),

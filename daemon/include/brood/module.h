@@ -52,12 +52,17 @@ int brood_fail(brood_module *module, const char *format, ...) BROOD_PRINTF(2, 3)
 typedef void brood_job_fn(brood_job *job, void *context);
 void brood_register(brood_module *module, const char *name, brood_job_fn *run, void *context);
 
-/* Hooks return 0 on success, and run in the order of their adding: the first kind in the master,
- * when every source of jobs is built; the second in each new worker, before its first job and
- * before its sandbox closes. */
+/* A hook returns 0 on success. */
 typedef int brood_hook_fn(brood_module *module, void *context);
+
+/* These run in the order of their adding: the first kind in the master, when every source of jobs
+ * is built; the second in each new worker, before its first job and before its sandbox closes. */
 void brood_before_freeze(brood_module *module, brood_hook_fn *hook, void *context);
 void brood_on_worker_start(brood_module *module, brood_hook_fn *hook, void *context);
+
+/* These run in a worker that retires, the last added first, and before its files are flushed. One
+ * that fails is logged. None runs after a crash or a time-out. */
+void brood_on_worker_exit(brood_module *module, brood_hook_fn *hook, void *context);
 
 /* Reports how far the build has come; `total` is 0 when unknown. Cheap enough for every row. */
 void brood_progress(brood_module *module, uint64_t done, uint64_t total);
@@ -102,6 +107,11 @@ ptrdiff_t brood_column_named(const brood_table *table, const char *name); /* or 
  * is malformed for the table, and otherwise to NULL. */
 const brood_row *brood_row_find(const brood_table *table, const char *key, size_t len,
                                 const char **error);
+
+/* Returns how many rows have this key, and stores the first `capacity` of them in `rows`, in the
+ * order in which the job ROWS gives them. `error` is as above. */
+size_t brood_rows_find(const brood_table *table, const char *key, size_t len,
+                       const brood_row **rows, size_t capacity, const char **error);
 
 /* The row after `row` in file order, the first after NULL, and NULL after the last. */
 const brood_row *brood_row_next(const brood_table *table, const brood_row *row);

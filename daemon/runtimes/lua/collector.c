@@ -20,6 +20,7 @@ enum {
     /* The table may grow when the worker's own data is so many times its size. That much could
      * make each chain eight strings longer. */
     INTERN_GROWTH_FACTOR = 32,
+    USERDATA_PER_CHECK = 16, /* how many are made between two counts of the descriptors */
 };
 
 struct collector {
@@ -34,6 +35,8 @@ struct collector {
     size_t first_size;
     struct intern_table *interned;
     size_t held_bytes; /* up to which the intern table keeps its size; 0 when Lua decides alone */
+    unsigned userdata_count;
+    struct descriptors descriptors;
 };
 
 static struct collector *collector_of(lua_State *lua)
@@ -77,6 +80,14 @@ static void after_shrinking(struct collector *collector)
         collector->due_bytes = due;
 }
 
+/* Whatever owns a descriptor in Lua is a userdata, so a job that makes none pays nothing. */
+static void after_new_userdata(struct collector *collector)
+{
+    if (++collector->userdata_count % USERDATA_PER_CHECK == 0 &&
+        descriptors_check(&collector->descriptors))
+        collector->due_bytes = 0;
+}
+
 /* A lua_Alloc. Without a block, `old_size` is the type of the new object. */
 static void *allocate(void *context, void *block, size_t old_size, size_t size)
 {
@@ -89,6 +100,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
         return NULL;
 
     collector->bytes += size - released;
+    if (!block && old_size == LUA_TUSERDATA)
+        after_new_userdata(collector);
     if (collector->held_bytes)
         intern_hold(collector->interned, collector->bytes > collector->held_bytes);
     if (collector->frozen_bytes && size > released) {
@@ -111,6 +124,7 @@ lua_State *collector_new_state(void)
         return NULL;
     }
     collector->lua = lua;
+    collector->descriptors = descriptors_watch();
     lua_gc(lua, LUA_GCSTOP);
     collector->interned = intern_find(lua, collector->first_block, collector->first_size);
     lua_gc(lua, LUA_GCRESTART);
@@ -151,6 +165,21 @@ void collector_freeze(lua_State *lua)
     /* The step gives the collector credit again, so that a new worker does not begin with one. */
     lua_gc(lua, LUA_GCRESTART);
     lua_gc(lua, LUA_GCSTEP, 0);
+}
+
+bool collector_is_frozen(lua_State *lua)
+{
+    return collector_of(lua)->frozen_bytes;
+}
+
+bool collector_is_big(lua_State *lua)
+{
+    return collector_of(lua)->big;
+}
+
+struct descriptors *collector_descriptors(lua_State *lua)
+{
+    return &collector_of(lua)->descriptors;
 }
 
 /* The upvalue is the library's own function. */

@@ -1,7 +1,7 @@
 #include "daemon/runtimes/lua/library.h"
 
 #include "daemon/runtimes/build.h"
-#include "daemon/runtimes/table/table.h"
+#include "daemon/runtimes/rows.h"
 #include "daemon/util/log.h"
 
 #include <lauxlib.h>
@@ -20,12 +20,17 @@ static struct resp_string check_string(lua_State *lua, int index)
     return text;
 }
 
+static void check_fault(lua_State *lua, const struct rows_fault *fault)
+{
+    if (fault->cause)
+        luaL_error(lua, "%s", fault->text);
+}
+
 static const struct table *check_table(lua_State *lua)
 {
-    struct resp_string name = check_string(lua, 1);
-    const struct table *table = table_named(name);
-    if (!table)
-        luaL_error(lua, "unknown table \"%s\"", name.bytes);
+    struct rows_fault fault;
+    const struct table *table = rows_table(check_string(lua, 1), &fault);
+    check_fault(lua, &fault);
     return table;
 }
 
@@ -52,10 +57,9 @@ static int push_row(lua_State *lua, const struct table *table, const struct tabl
 static int find_row(lua_State *lua)
 {
     const struct table *table = check_table(lua);
-    const char *error;
-    const struct table_row *row = table_lookup(table, check_string(lua, 2), &error);
-    if (error)
-        return luaL_error(lua, "bad key for the table \"%s\": %s", lua_tostring(lua, 1), error);
+    struct rows_fault fault;
+    const struct table_row *row = rows_first(table, check_string(lua, 2), &fault);
+    check_fault(lua, &fault);
     return push_row(lua, table, row);
 }
 
@@ -71,9 +75,45 @@ static int next_row(lua_State *lua)
     return push_row(lua, table, row);
 }
 
+/* The rows of one key, as a userdata. */
+struct selection {
+    const struct table *table;
+    size_t next, count;
+    const struct table_row *rows[];
+};
+
+/* The upvalue is the selection. */
+static int next_selected_row(lua_State *lua)
+{
+    struct selection *selection = lua_touserdata(lua, lua_upvalueindex(1));
+    return push_row(lua, selection->table,
+                    selection->next < selection->count ? selection->rows[selection->next++] : NULL);
+}
+
+static int iterate_key(lua_State *lua, const struct table *table, struct resp_string key)
+{
+    enum { USUAL_COUNT = 8 };
+    for (size_t capacity = USUAL_COUNT;;) {
+        struct rows_fault fault;
+        struct selection *selection =
+            lua_newuserdatauv(lua, sizeof *selection + capacity * sizeof(void *), 0);
+        *selection = (struct selection){.table = table};
+        selection->count = rows_of_key(table, key, selection->rows, capacity, &fault);
+        check_fault(lua, &fault);
+        if (selection->count <= capacity)
+            break;
+        capacity = selection->count;
+    }
+    lua_pushcclosure(lua, next_selected_row, 1);
+    return 1;
+}
+
+/* A nil key is an error, so that a job's missing argument does not select every row. */
 static int iterate_rows(lua_State *lua)
 {
     const struct table *table = check_table(lua);
+    if (!lua_isnone(lua, 2))
+        return iterate_key(lua, table, check_string(lua, 2));
     lua_pushlightuserdata(lua, (void *)table);
     lua_pushlightuserdata(lua, (void *)table_next_row(table, NULL));
     lua_pushcclosure(lua, next_row, 2);
@@ -92,9 +132,9 @@ static int report_progress(lua_State *lua)
     return 0;
 }
 
-static int print_to_log(lua_State *lua)
+/* Logs the first `count` arguments as one line. */
+static int log_arguments(lua_State *lua, int priority, int count)
 {
-    int count = lua_gettop(lua);
     luaL_Buffer line;
     luaL_buffinit(lua, &line);
     for (int i = 1; i <= count; i++) {
@@ -108,8 +148,21 @@ static int print_to_log(lua_State *lua)
         if (!luaL_buffaddr(&line)[i])
             luaL_buffaddr(&line)[i] = ' ';
     luaL_pushresult(&line);
-    log_print(LOG_INFO, "[lua:%s]: %s", own_settings(lua)->section->name, lua_tostring(lua, -1));
+    log_print(priority, "[lua:%s]: %s", own_settings(lua)->section->name, lua_tostring(lua, -1));
     return 0;
+}
+
+static int print_to_log(lua_State *lua)
+{
+    return log_arguments(lua, LOG_INFO, lua_gettop(lua));
+}
+
+static int log_at_level(lua_State *lua)
+{
+    static const char *const levels[] = {"info", "warning", "error", NULL};
+    static const int priorities[] = {LOG_INFO, LOG_WARNING, LOG_ERR};
+    luaL_checkany(lua, 1);
+    return log_arguments(lua, priorities[luaL_checkoption(lua, 2, levels[0], levels)], 1);
 }
 
 /* A warning comes in pieces. A lone piece that begins with @ is meant for the host. */
@@ -130,11 +183,9 @@ static void warn_to_log(void *context, const char *piece, int continues)
 void library_open(lua_State *lua, struct settings *settings)
 {
     static const luaL_Reg functions[] = {
-        {"row", find_row},
-        {"rows", iterate_rows},
-        {"setting", read_setting},
-        {"progress", report_progress},
-        {NULL, NULL},
+        {"row", find_row},         {"rows", iterate_rows},
+        {"setting", read_setting}, {"progress", report_progress},
+        {"log", log_at_level},     {NULL, NULL},
     };
     luaL_getsubtable(lua, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
     luaL_getsubtable(lua, -1, "brood");

@@ -1,7 +1,11 @@
 /* Runs each Lua script in a state of its own, and makes jobs of the functions that it returns. */
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/locales.h"
 #include "daemon/runtimes/lua/collector.h"
+#include "daemon/runtimes/lua/files.h"
+#include "daemon/runtimes/lua/hooks.h"
 #include "daemon/runtimes/lua/library.h"
+#include "daemon/runtimes/lua/process_wide.h"
 #include "daemon/runtimes/lua/reply.h"
 #include "daemon/runtimes/lua/trace.h"
 #include "daemon/runtimes/sources.h"
@@ -21,6 +25,7 @@ struct script {
     lua_State *lua;
     const char *file; /* from the working directory where it can be, which keeps errors short */
     struct settings settings;
+    struct hooks hooks;
     int randomseed; /* math.randomseed in the registry, out of the script's reach */
 };
 
@@ -40,10 +45,14 @@ static void run_job(struct job *job, void *context)
         job_fail(job, "%zu arguments are too many for a Lua function", job->arg_count);
         return;
     }
+    locales_enter_plain();
+    files_make_room(lua);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, target->function);
     for (size_t i = 0; i < job->arg_count; i++)
         lua_pushlstring(lua, job->args[i].bytes, job->args[i].size);
-    if (lua_pcall(lua, (int)job->arg_count, 1, HANDLER) == LUA_OK)
+    int status = lua_pcall(lua, (int)job->arg_count, 1, HANDLER);
+    locales_leave_plain();
+    if (status == LUA_OK)
         reply_from_lua(job, lua);
     else
         job_fail(job, "%s", lua_tostring(lua, -1));
@@ -82,7 +91,10 @@ static void open_libraries(struct script *script)
     lua_State *lua = script->lua;
     luaL_openlibs(lua);
     library_open(lua, &script->settings);
+    hooks_open(&script->hooks);
     collector_wrap_library(lua);
+    files_wrap_library(lua);
+    process_wide_wrap_library(lua);
     trace_wrap_library(lua);
     search_beside(lua, script->file, "path", "FOLDER/?.lua;FOLDER/?/init.lua;");
     search_beside(lua, script->file, "cpath", "FOLDER/?.so;");
@@ -135,6 +147,31 @@ static bool reseed(void *context)
     return true;
 }
 
+static bool freeze(void *lua)
+{
+    collector_freeze(lua);
+    return true;
+}
+
+static bool close_pipes(void *lua)
+{
+    files_close_pipes(lua);
+    return true;
+}
+
+/* Leaves the script's result, or its error, on the stack. */
+static bool run_script(struct script *script)
+{
+    lua_State *lua = script->lua;
+    script->hooks.loading = true;
+    locales_enter_plain();
+    bool succeeded =
+        luaL_loadfile(lua, script->file) == LUA_OK && lua_pcall(lua, 0, 1, HANDLER) == LUA_OK;
+    locales_leave_plain();
+    script->hooks.loading = false;
+    return succeeded;
+}
+
 static const char *path_from(const char *folder, const char *path)
 {
     size_t length = strlen(folder);
@@ -149,11 +186,15 @@ static bool build(struct script *script, const struct conf *conf, const struct c
         .lua = lua,
         .file = path_from(conf->folder, section->path),
         .settings = settings_open(section),
+        .hooks = {.lua = lua, .section = section->name},
     };
     lua_atpanic(lua, panic);
     open_libraries(script);
     lua_pushcfunction(lua, trace_locate_error);
-    if (luaL_loadfile(lua, script->file) != LUA_OK || lua_pcall(lua, 0, 1, HANDLER) != LUA_OK)
+    /* The script's own hooks run after `reseed`, and before `close_pipes` and `freeze`. */
+    build_add_hook(BUILD_WORKER_START, reseed, script);
+    build_add_hook(BUILD_WORKER_EXIT, close_pipes, lua);
+    if (!run_script(script))
         return build_fail("[lua:%s]: %s", section->name, lua_tostring(lua, -1));
     if (!register_jobs(script))
         return false;
@@ -163,8 +204,7 @@ static bool build(struct script *script, const struct conf *conf, const struct c
     if (unread)
         log_print(LOG_WARNING, "%s:%u: the script of [lua:%s] did not read \"%s\" while loading",
                   conf->path, unread->line, section->name, unread->key);
-    collector_freeze(lua);
-    build_add_hook(BUILD_WORKER_START, reseed, script);
+    build_add_hook(BUILD_BEFORE_FREEZE, freeze, lua);
     return true;
 }
 

@@ -1,9 +1,9 @@
 #include "daemon/runtimes/module/call.h"
 
+#include "daemon/runtimes/locales.h"
 #include "daemon/util/log.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 /* The reply is complete when depth == 0 and owed[0] == 0. Above level 0, owed[depth] > 0. */
 struct brood_job {
@@ -55,7 +55,9 @@ void call_run(struct job *job, void *target)
     call.depth = 0;
     call.owed[0] = 1;
 
+    locales_enter();
     function->run(&call, function->context);
+    locales_leave();
 
     if (call.failed)
         return;
@@ -140,7 +142,7 @@ void brood_reply_error(brood_job *job, const char *format, ...)
     char message[LOG_LINE_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    locales_format(message, sizeof message, format, arguments);
     va_end(arguments);
     refuse(job, message);
 }

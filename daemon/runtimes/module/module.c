@@ -1,6 +1,8 @@
 /* Loads and builds C modules, and is the part of the public header that a build uses. */
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/locales.h"
 #include "daemon/runtimes/module/call.h"
+#include "daemon/runtimes/pin.h"
 #include "daemon/runtimes/settings.h"
 #include "daemon/runtimes/sources.h"
 #include "daemon/util/log.h"
@@ -18,6 +20,7 @@ struct brood_module {
 struct module_hook {
     brood_module *module;
     enum build_moment moment;
+    const char *name; /* for messages */
     brood_hook_fn *run;
     void *context;
 };
@@ -35,7 +38,7 @@ int brood_fail(brood_module *module, const char *format, ...)
     char cause[LOG_LINE_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(cause, sizeof cause, format, arguments);
+    locales_format(cause, sizeof cause, format, arguments);
     va_end(arguments);
     build_fail("[module:%s]: %s", module->settings.section->name, cause);
     return -1;
@@ -46,7 +49,7 @@ void brood_log(brood_level level, const char *format, ...)
     char text[LOG_LINE_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    locales_format(text, sizeof text, format, arguments);
     va_end(arguments);
     int priority = level == BROOD_WARNING ? LOG_WARNING : LOG_INFO;
     log_print(level == BROOD_ERROR ? LOG_ERR : priority, "%s", text);
@@ -89,7 +92,10 @@ static bool run_hook(void *context)
     const struct module_hook *hook = context;
     if (hook->moment == BUILD_BEFORE_FREEZE)
         build_step("module", hook->module->settings.section->name);
-    return succeeded(hook->module, "a hook", hook->run(hook->module, hook->context));
+    locales_enter();
+    int result = hook->run(hook->module, hook->context);
+    locales_leave();
+    return succeeded(hook->module, hook->name, result);
 }
 
 static void add_hook(struct module_hook hook)
@@ -102,13 +108,22 @@ static void add_hook(struct module_hook hook)
 void brood_before_freeze(brood_module *module, brood_hook_fn *hook, void *context)
 {
     if (may_add(module, __func__, hook))
-        add_hook((struct module_hook){module, BUILD_BEFORE_FREEZE, hook, context});
+        add_hook((struct module_hook){module, BUILD_BEFORE_FREEZE, "a before_freeze hook", hook,
+                                      context});
 }
 
 void brood_on_worker_start(brood_module *module, brood_hook_fn *hook, void *context)
 {
     if (may_add(module, __func__, hook))
-        add_hook((struct module_hook){module, BUILD_WORKER_START, hook, context});
+        add_hook((struct module_hook){module, BUILD_WORKER_START, "an on_worker_start hook", hook,
+                                      context});
+}
+
+void brood_on_worker_exit(brood_module *module, brood_hook_fn *hook, void *context)
+{
+    if (may_add(module, __func__, hook))
+        add_hook((struct module_hook){module, BUILD_WORKER_EXIT, "an on_worker_exit hook", hook,
+                                      context});
 }
 
 static bool check_version(brood_module *module, void *library)
@@ -131,7 +146,9 @@ static bool check_version(brood_module *module, void *library)
 static void *load(brood_module *module)
 {
     const char *path = module->settings.section->path;
+    locales_enter();
     void *library = dlopen(path, RTLD_NOW);
+    locales_leave();
     if (library)
         return check_version(module, library) ? library : NULL;
 
@@ -157,8 +174,12 @@ static bool build(brood_module *module, const struct conf *conf)
         return false;
     }
 
+    /* A build may take minutes, in which the next version of the file can arrive. */
+    pin_libraries();
     module->building = true;
+    locales_enter();
     int result = entry(module);
+    locales_leave();
     module->building = false;
     if (!succeeded(module, "brood_module_build", result))
         return false;

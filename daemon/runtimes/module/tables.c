@@ -1,5 +1,5 @@
 /* The tables, as the public header offers them. */
-#include "daemon/runtimes/table/table.h"
+#include "daemon/runtimes/rows.h"
 
 #include <brood/module.h>
 #include <string.h>
@@ -48,6 +48,17 @@ const brood_row *brood_row_find(const brood_table *table, const char *key, size_
     const char *ignored;
     return (const brood_row *)table_lookup(inner(table), (struct resp_string){key, len},
                                            error ? error : &ignored);
+}
+
+size_t brood_rows_find(const brood_table *table, const char *key, size_t len,
+                       const brood_row **rows, size_t capacity, const char **error)
+{
+    struct rows_fault fault;
+    size_t count = rows_of_key(inner(table), (struct resp_string){key, len},
+                               (const struct table_row **)rows, capacity, &fault);
+    if (error)
+        *error = fault.cause;
+    return count;
 }
 
 const brood_row *brood_row_next(const brood_table *table, const brood_row *row)

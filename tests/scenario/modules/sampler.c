@@ -1,6 +1,7 @@
 /* Uses every part of the public header, rightly and wrongly. */
 #include <brood/module.h>
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -76,6 +77,27 @@ static void cell(brood_job *job, void *context)
     brood_reply_text(job, brood_cell(table, row, (size_t)column).ptr);
 }
 
+/* TABLE KEY CAPACITY: the count, and the last cell of each row that there was room for */
+static void rows_of_key(brood_job *job, void *context)
+{
+    (void)context;
+    const brood_table *table = brood_table_named(brood_arg(job, 0).ptr);
+    const brood_row *rows[4] = {0};
+    const char *error;
+    brood_str key = brood_arg(job, 1);
+    size_t capacity = strtoul(brood_arg(job, 2).ptr, NULL, 10);
+    size_t count =
+        brood_rows_find(table, key.ptr, key.len, capacity ? rows : NULL, capacity, &error);
+    if (error) {
+        brood_reply_error(job, "%s", error);
+        return;
+    }
+    brood_reply_array(job, 5);
+    brood_reply_int(job, (int64_t)count);
+    for (size_t i = 0; i < 4; i++)
+        brood_reply_text(job, brood_cell(table, rows[i], brood_column_count(table) - 1).ptr);
+}
+
 /* TABLE: its rows, as maps */
 static void dump(brood_job *job, void *context)
 {
@@ -139,6 +161,17 @@ static int on_start(brood_module *module, void *pid)
     return fails_at("start") ? brood_fail(module, "the second hook says no") : 0;
 }
 
+/* Leaves its word in the buffer of a file that it never closes. */
+static int on_exit_write(brood_module *module, void *word)
+{
+    static FILE *file;
+    const char *path = brood_setting(module, "farewell");
+    if (!file && !(file = fopen(path, "a")))
+        return brood_fail(module, "cannot open %s", path);
+    fputs(word, file);
+    return fails_at("exit") ? 3 : 0;
+}
+
 int brood_module_build(brood_module *module)
 {
     greeting = brood_setting(module, "Greeting");
@@ -155,11 +188,16 @@ int brood_module_build(brood_module *module)
     brood_register(module, "reply", reply_as_told, NULL);
     brood_register(module, "describe", describe, NULL);
     brood_register(module, "cell", cell, NULL);
+    brood_register(module, "rows_of_key", rows_of_key, NULL);
     brood_register(module, "dump", dump, NULL);
     brood_register(module, "crash", crash, NULL);
     brood_register(module, "jump", jump, (void *)16);
     brood_register(module, "dawdle", dawdle, NULL);
     brood_before_freeze(module, before_freeze, &frozen_in);
     brood_on_worker_start(module, on_start, &started_in);
+    if (brood_setting(module, "farewell")) {
+        brood_on_worker_exit(module, on_exit_write, "first;");
+        brood_on_worker_exit(module, on_exit_write, "second;");
+    }
     return 0;
 }

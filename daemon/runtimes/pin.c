@@ -1,0 +1,175 @@
+#include "daemon/runtimes/pin.h"
+
+#include "daemon/util/log.h"
+#include "ipc/buffer.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <gnu/libc-version.h>
+#include <link.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { MEMFD_NAME_MAX = 249 };
+
+/* A private, readable mapping of a library's file. */
+struct mapping {
+    char *start, *end;
+    int protection;
+    const char *path;
+    char *base; /* where the library begins */
+};
+
+static bool parse_mapping(const char *line, struct mapping *mapping)
+{
+    void *start, *end;
+    char modes[5];
+    struct dl_find_object object;
+    const char *path = strchr(line, '/');
+    if (!path || sscanf(line, "%p-%p %4s", &start, &end, modes) != 3 || modes[0] != 'r' ||
+        modes[3] != 'p' || strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
+        return false;
+    /* The executable has no name here. The kernel lets nobody write to it. */
+    if (_dl_find_object(start, &object) != 0 || !object.dlfo_link_map->l_name[0])
+        return false;
+    int protection =
+        PROT_READ | (modes[1] == 'w' ? PROT_WRITE : 0) | (modes[2] == 'x' ? PROT_EXEC : 0);
+    *mapping = (struct mapping){start, end, protection, path, object.dlfo_map_start};
+    return true;
+}
+
+static bool move_mapping(int file, const struct mapping *mapping)
+{
+    size_t size = (size_t)(mapping->end - mapping->start);
+    off_t offset = mapping->start - mapping->base;
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(file, mapping->start + done, size - done, offset + (off_t)done);
+        if (written < 0)
+            return false;
+        done += (size_t)written;
+    }
+    return mmap(mapping->start, size, mapping->protection, MAP_PRIVATE | MAP_FIXED, file, offset) !=
+           MAP_FAILED;
+}
+
+/* The dynamic linker knows a loaded library by its inode, and would mistake for it a new file that
+ * got the same number. A mapping keeps the number taken, and the path in /proc/PID/maps. */
+static void hold_inode(const char *path)
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    void *page = mmap(NULL, 1, PROT_NONE, MAP_PRIVATE, file, 0);
+    if (page != MAP_FAILED)
+        madvise(page, 1, MADV_DONTFORK);
+    close(file);
+}
+
+/* Returns NULL, or why the library could not be moved. */
+static const char *move_library(const struct mapping *mappings, size_t count)
+{
+    /* The limit holds for memory files too, and a write past it raises SIGXFSZ. */
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
+        (rlim_t)(mappings[count - 1].end - mappings->base) > limit.rlim_cur)
+        return "it is larger than the limit on file size (ulimit -f, LimitFSIZE=)";
+
+    size_t length = strlen(mappings->path);
+    const char *name = mappings->path + (length > MEMFD_NAME_MAX ? length - MEMFD_NAME_MAX : 0);
+    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (file < 0)
+        return strerror(errno);
+    hold_inode(mappings->path);
+    bool moved = true;
+    for (size_t i = 0; i < count && moved; i++)
+        moved = move_mapping(file, &mappings[i]);
+    moved = moved &&
+            fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    const char *cause = moved ? NULL : strerror(errno);
+    close(file);
+    return cause;
+}
+
+/* Whether the mapping's file is in or below the folder of `libc`, which is one of the mappings. */
+static bool is_packaged(const struct mapping *mapping, const struct mapping *libc)
+{
+    size_t folder = libc ? (size_t)(strrchr(libc->path, '/') - libc->path) + 1 : 0;
+    return libc && strncmp(mapping->path, libc->path, folder) == 0;
+}
+
+static void move_libraries(const struct mapping *mappings, size_t count)
+{
+    const struct mapping *libc = NULL;
+    const char *in_libc = gnu_get_libc_version();
+    for (size_t i = 0; i < count; i++)
+        if (mappings[i].start <= in_libc && in_libc < mappings[i].end)
+            libc = &mappings[i];
+
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        while (end < count && mappings[end].base == mappings[first].base)
+            end++;
+        const char *cause = is_packaged(&mappings[first], libc)
+                                ? NULL
+                                : move_library(&mappings[first], end - first);
+        if (cause)
+            log_print(LOG_WARNING,
+                      "cannot copy %s into memory: %s; overwriting that file will crash workers, "
+                      "so replace it with mv or install",
+                      mappings[first].path, cause);
+    }
+}
+
+/* All of /proc/self/maps, which must not be read while it changes, or NULL. */
+static char *read_maps(void)
+{
+    char *text = NULL;
+    FILE *maps = fopen("/proc/self/maps", "re");
+    if (!maps || getdelim(&text, &(size_t){0}, '\0', maps) < 0) {
+        log_print(LOG_WARNING, "cannot copy libraries into memory: /proc/self/maps: %s",
+                  strerror(errno));
+        free(text);
+        text = NULL;
+    }
+    if (maps)
+        fclose(maps);
+    return text;
+}
+
+static int count_loads(struct dl_phdr_info *object, size_t size, void *loads)
+{
+    (void)size;
+    *(unsigned long long *)loads = object->dlpi_adds;
+    return 1;
+}
+
+static bool is_only_thread(void)
+{
+    /* The folder has a link for each thread, and two more. */
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
+}
+
+void pin_libraries(void)
+{
+    static unsigned long long pinned_loads;
+    unsigned long long loads = 0;
+    dl_iterate_phdr(count_loads, &loads);
+    if (loads == pinned_loads || !is_only_thread())
+        return;
+    pinned_loads = loads;
+
+    char *maps = read_maps();
+    struct buffer mappings = {0};
+    struct mapping mapping;
+    for (char *rest = maps; rest;)
+        if (parse_mapping(strsep(&rest, "\n"), &mapping))
+            buffer_append(&mappings, &mapping, sizeof mapping);
+    move_libraries((struct mapping *)mappings.data, buffer_size(&mappings) / sizeof mapping);
+    buffer_free(&mappings);
+    free(maps);
+}
