@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "allocator/generation.h"
-#include "allocator/inherit.h"
 #include "allocator/remote.h"
 #include "allocator/span.h"
 
@@ -36,7 +35,6 @@ static void *alloc_large(size_t alignment, size_t size, size_t *dirty)
     heap_enter();
     heap_remote_collect(heap_self);
     heap_lock();
-    heap_inherit_sweep(smaller(size, heap.block_area.capacity));
     struct run *span = heap_span_take(units_of(size), alignment, dirty);
     void *block = NULL;
     if (span) {

@@ -1,24 +1,60 @@
-/* Moves the heap into a sealed file. fork copies no page tables for a private mapping of a file, as
- * long as the process has not written to it. */
+/* Moves the heap into sealed files. fork copies no page tables for a private mapping of a file, as
+ * long as the process has not written to it. survey.h decides which pages move. */
 #include <errno.h>
 #include <fcntl.h>
-#include <string.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "allocator/generation.h"
 #include "allocator/inherit.h"
 #include "allocator/run.h"
 #include "allocator/span.h"
+#include "allocator/survey.h"
 #include "allocator/thread.h"
 
 #ifndef MADV_COLLAPSE
 #define MADV_COLLAPSE 25
 #endif
 
-static bool is_zeros(const char *bytes, size_t size)
+/* Each file is a mapping. What finds no room in so many stays where it is. */
+enum { FILES_MAX = 256 };
+
+/* The file being filled. One is enough, unless there is a limit on the size of files. */
+struct store {
+    int file;
+    int files_made;
+    size_t size, size_max; /* multiples of a huge page */
+};
+
+static bool seal(struct store *store)
 {
-    return bytes[0] == 0 && memcmp(bytes, bytes + 1, size - 1) == 0;
+    if (store->file < 0)
+        return true;
+    int seals = F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
+    bool done = fcntl(store->file, F_ADD_SEALS, seals) == 0;
+    close(store->file);
+    store->file = -1;
+    return done;
+}
+
+static bool is_full(const struct store *store)
+{
+    return store->size == store->size_max && (store->files_made == FILES_MAX || !store->size_max);
+}
+
+/* Adds a huge page's worth of hole to the store. Returns its position, or -1. */
+static off_t extend(struct store *store)
+{
+    if (store->file < 0 || store->size == store->size_max) {
+        if (!seal(store) ||
+            (store->file = memfd_create("brood-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING)) < 0)
+            return -1;
+        store->files_made++;
+        store->size = 0;
+    }
+    store->size += HUGE_PAGE;
+    return ftruncate(store->file, (off_t)store->size) == 0 ? (off_t)(store->size - HUGE_PAGE) : -1;
 }
 
 static bool write_all(int file, const char *bytes, size_t size, off_t position)
@@ -46,51 +82,128 @@ static bool collapse(int file, off_t position)
     return done;
 }
 
-/* Moves at most a huge page. Pages of zeros stay holes, unless they are few. */
-static bool move_piece(int file, char *start, size_t size, off_t position)
+/* The end of the pages from `from` on that agree with it in the bits of `mask`. */
+static size_t end_of_like(const uint8_t *pages, size_t from, size_t count, unsigned mask)
 {
-    size_t page = heap_os_page_size(), filled = 0;
-    for (size_t offset = 0; offset < size; offset += page)
-        filled += is_zeros(start + offset, page) ? 0 : page;
-    bool huge = !heap.shuns_huge_pages && size == HUGE_PAGE && filled >= HUGE_PAGE / 4 &&
-                collapse(file, position);
-    for (size_t from = 0, to; from < size; from = to + page) {
-        for (to = from; to < size && !is_zeros(start + to, page);)
-            to += page;
-        if (!write_all(file, start + from, to - from, position + (off_t)from))
+    size_t to = from + 1;
+    while (to < count && !((pages[to] ^ pages[from]) & mask))
+        to++;
+    return to;
+}
+
+static bool is_written(uint8_t page)
+{
+    return (page & PAGE_USED) && !(page & PAGE_STAYS);
+}
+
+/* Without a file, the pages become zeros. */
+static void remap(char *start, size_t size, uint8_t page, int file, off_t position)
+{
+    int protection = page & PAGE_READ_ONLY ? PROT_READ : PROT_READ | PROT_WRITE;
+    int flags = MAP_PRIVATE | MAP_FIXED | (file < 0 ? MAP_ANONYMOUS : MAP_NORESERVE);
+    if (mmap(start, size, protection, flags, file, position) != start)
+        heap_die("cannot map the frozen heap at", start);
+    if (page & PAGE_UNDUMPED)
+        heap_os_advise(start, size, MADV_DONTDUMP);
+}
+
+/* Of the pages that stay, those that are zeros give their memory back. Whole chunks are mapped
+ * anew, which also frees the page tables that each fork would copy. */
+static void tidy_piece(char *start, const uint8_t *pages, size_t count)
+{
+    size_t page = heap_os_page_size();
+    for (size_t from = 0, to; from < count; from = to) {
+        to = end_of_like(pages, from, count, ~(unsigned)PAGE_USED);
+        size_t size = (to - from) * page;
+        if (!(pages[from] & PAGE_STAYS) || (pages[from] & PAGE_SPECIAL))
+            continue;
+        if (pages[from] & PAGE_DATA)
+            heap.stats.frozen_bytes += size;
+        else if (size == HUGE_PAGE)
+            remap(start, size, pages[from], -1, 0);
+        else
+            heap_os_discard(start + from * page, size);
+        heap_os_advise(start + from * page, size, MADV_NOHUGEPAGE);
+    }
+}
+
+/* Moves at most a huge page. Pages that are in no block stay holes, unless they are few. */
+static bool move_piece(struct store *store, char *start, uint8_t *pages, size_t count)
+{
+    size_t page = heap_os_page_size(), moved = 0, written = 0;
+    for (size_t i = 0; i < count; i++) {
+        pages[i] |= is_full(store) ? PAGE_STAYS : 0;
+        moved += pages[i] & PAGE_STAYS ? 0 : page;
+        written += is_written(pages[i]) ? page : 0;
+    }
+    tidy_piece(start, pages, count);
+    if (!moved)
+        return true;
+    off_t position = extend(store);
+    if (position < 0)
+        return false;
+    bool huge = !heap.shuns_huge_pages && moved == HUGE_PAGE && written >= HUGE_PAGE / 2 &&
+                collapse(store->file, position);
+    for (size_t from = 0, to; from < count; from = to) {
+        to = end_of_like(pages, from, count, PAGE_USED | PAGE_STAYS);
+        if (is_written(pages[from]) &&
+            !write_all(store->file, start + from * page, (to - from) * page,
+                       position + (off_t)(from * page)))
             return false;
     }
-    if (mmap(start, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file,
-             position) != start)
-        heap_die("cannot map the frozen heap at", start);
-    heap.stats.frozen_bytes += huge ? size : filled;
-    heap.stats.huge_bytes += huge ? size : 0;
+    for (size_t from = 0, to; from < count; from = to) {
+        to = end_of_like(pages, from, count, PAGE_STAYS | PAGE_READ_ONLY | PAGE_UNDUMPED);
+        if (!(pages[from] & PAGE_STAYS))
+            remap(start + from * page, (to - from) * page, pages[from], store->file,
+                  position + (off_t)(from * page));
+    }
+    heap.stats.frozen_bytes += huge ? HUGE_PAGE : written;
+    heap.stats.huge_bytes += huge ? HUGE_PAGE : 0;
     return true;
 }
 
 /* Piece by piece, so that memory never doubles. */
-static bool move_area(int file, const struct area *area, size_t size, size_t position)
+static bool move_area(struct store *store, char *start, uint8_t *pages, size_t count)
 {
-    for (size_t offset = 0; offset < size; offset += HUGE_PAGE)
-        if (!(area == &heap.block_area && heap_area_is_hole(&heap.holes, offset)) &&
-            !move_piece(file, area->start + offset, smaller(HUGE_PAGE, size - offset),
-                        (off_t)(position + offset)))
+    size_t page = heap_os_page_size(), step = HUGE_PAGE / page;
+    for (size_t first = 0; first < count; first += step)
+        if (!move_piece(store, start + first * page, pages + first, smaller(step, count - first)))
             return false;
     return true;
 }
 
-static bool move_heap(int file)
+/* `pages` is the survey of the blocks, and is then used again for the descriptors. */
+static bool move_heap(struct store *store, uint8_t *pages)
 {
     size_t blocks = heap.frozen_units * UNIT, page = heap_os_page_size();
-    size_t described = blocks / CHUNK * sizeof(struct chunk), chunks = described / page * page;
+    size_t described = blocks / CHUNK * sizeof(struct chunk);
+    char *chunks = heap.chunk_area.start;
     /* Every child inherits the rest of the descriptors' last huge page, which is only zeros. */
-    heap_os_advise(heap.chunk_area.start + chunks, heap.chunk_area.mapped - chunks,
-                   MADV_NOHUGEPAGE);
-    heap_os_discard(heap.chunk_area.start + described, heap.chunk_area.mapped - described);
-    return ftruncate(file, (off_t)(blocks + chunks)) == 0 &&
-           move_area(file, &heap.block_area, blocks, 0) &&
-           move_area(file, &heap.chunk_area, chunks, blocks) &&
-           fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    heap_os_advise(chunks, heap.chunk_area.mapped, MADV_NOHUGEPAGE);
+    heap_os_discard(chunks + described, heap.chunk_area.mapped - described);
+    if (!move_area(store, heap.base, pages, blocks / page))
+        return false;
+    heap_survey_descriptors(pages, described / page);
+    return move_area(store, chunks, pages, described / page) && seal(store);
+}
+
+/* The limit on file size is meant for what a program writes out, but it holds for a memfd too. */
+static bool move_heap_within_limit(uint8_t *pages)
+{
+    struct rlimit limit;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0)
+        return false;
+    bool is_raised = limit.rlim_cur < limit.rlim_max &&
+                     setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
+    size_t size_max = is_raised ? limit.rlim_max : limit.rlim_cur;
+    struct store store = {.file = -1, .size_max = size_max - size_max % HUGE_PAGE};
+    bool moved = move_heap(&store, pages);
+    int cause = errno;
+    seal(&store);
+    if (is_raised)
+        setrlimit(RLIMIT_FSIZE, &limit);
+    errno = cause;
+    return moved;
 }
 
 int heap_freeze(void)
@@ -102,22 +215,27 @@ int heap_freeze(void)
         errno = heap.frozen_units ? EALREADY : EBUSY;
         return -1;
     }
-    int file = memfd_create("brood-heap", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (file < 0)
+    size_t count = round_up(heap.frontier * UNIT, CHUNK) / heap_os_page_size();
+    size_t survey_size = round_up(count + 1, HUGE_PAGE);
+    uint8_t *pages = (uint8_t *)heap_os_map_aligned(survey_size);
+    if (!pages) {
+        errno = ENOMEM;
         return -1;
+    }
     heap_thread_trim();
     heap_span_purge_all();
     for (size_t unit = 0; unit < heap.frontier; unit++)
         if (run_starting_at(unit))
             heap_run_check(run_at(unit));
+    heap_survey_blocks(pages, count);
 
     /* A heap that is moved only in part is as sound as one moved whole, under the same rules. */
     heap_span_freeze();
     heap_generation_renew();
     heap.now->spares_frozen = true;
-    bool moved = move_heap(file);
+    bool moved = move_heap_within_limit(pages);
     int cause = errno;
-    close(file);
+    heap_os_unmap(pages, survey_size);
     /* Mapping the first fresh chunk here spares each child the calls. */
     heap_area_grow(&heap.block_area, heap.frozen_units * UNIT + 1, CHUNK, false);
     errno = cause;

@@ -12,7 +12,7 @@
 enum heap_rekey { HEAP_REKEY_LAZY, HEAP_REKEY_EAGER, HEAP_REKEY_OPT_OUT };
 
 struct heap_stats {
-    size_t frozen_bytes; /* shared with children through the sealed file */
+    size_t frozen_bytes; /* what children share with this process */
     size_t huge_bytes;   /* the part of frozen_bytes that is on huge pages */
     uint64_t rekey_ns;   /* what re-keying has taken in this process since it was forked */
 };
@@ -21,8 +21,10 @@ struct heap_stats {
 void heap_use_huge_pages(bool wanted);
 
 /* Checks every free list, moves the heap into a sealed file mapped privately at the same
- * addresses, and goes on with a new key and fresh chunks. Call it once, with no other thread
- * running. Returns 0, or -1 with errno set: EBUSY if another thread that has allocated lives. */
+ * addresses, and goes on with a new key and fresh chunks. Protection and advice that the program
+ * gave to its blocks still hold. Call it once, with no other thread running; a forked copy of a
+ * process that has threads will do. Returns 0, or -1 with errno set: EBUSY if another thread that
+ * has allocated lives. A limit on file size is never a reason to fail. */
 int heap_freeze(void);
 
 /* fork(), with the policy for the child and for its own children. It returns in constant time, so

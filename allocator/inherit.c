@@ -6,10 +6,6 @@
 #include "allocator/generation.h"
 #include "allocator/run.h"
 
-/* A process takes this many units before it looks at inherited ones: a short life copies none. */
-#define UNSWEPT_UNITS (((size_t)4 << 20) / UNIT)
-/* Units looked at for each one taken, so a whole round costs a sixteenth of the inherited size. */
-enum { SWEEP_RATE = 16 };
 #define SCRATCH_BYTES (32 * CHUNK)
 /* Each thawed chunk may split a mapping. */
 enum { THAW_GAPS_MAX = 4096 };
@@ -24,27 +20,29 @@ static bool is_off_limits(size_t unit)
     return unit < heap.frozen_units && heap.now->spares_frozen;
 }
 
-/* Frozen pages stay shared for good, while a plain parent may have left its pages to us. */
-static bool is_worth_converting(const struct run *run)
+/* The owner in the tag of a reusable run. It counts as inherited, and no thread has its number. */
+static uint64_t reusable_owner(void)
 {
-    size_t room = run->capacity - heap_run_count_allocated(run);
-    return room * (run->unit < heap.frozen_units ? 2 : 8) >= run->capacity;
+    return heap.nobody - (UINT64_C(1) << TAG_THREAD_SHIFT);
 }
 
-void heap_inherit_sweep(size_t size)
+static bool is_reusable(const struct run *run)
+{
+    return owner_in(peek(tag_at(run->unit))) == reusable_owner();
+}
+
+static void convert(struct run *run)
+{
+    if (is_reusable(run))
+        ring_remove(&heap.now->reusable[class_at(run->unit)], run);
+    heap_run_convert(run);
+}
+
+void heap_inherit_reuse(unsigned size_class)
 {
     struct generation *now = heap.now;
-    size_t units = size / UNIT + 1;
-    now->units_taken += units;
-    if (now->units_taken < UNSWEPT_UNITS)
-        return;
-    for (size_t left = smaller(SWEEP_RATE * units, heap.inherited_units); left; left--) {
-        size_t unit = now->sweep_cursor;
-        now->sweep_cursor = unit + 1 < heap.inherited_units ? unit + 1 : 0;
-        struct run *run = is_off_limits(unit) ? NULL : inherited_run(unit);
-        if (run && is_worth_converting(run))
-            heap_run_convert(run);
-    }
+    while (now->reusable[size_class] && !now->orphans[size_class])
+        convert(now->reusable[size_class]);
 }
 
 void heap_inherit_scavenge(void)
@@ -52,18 +50,37 @@ void heap_inherit_scavenge(void)
     for (size_t unit = 0; unit < heap.inherited_units; unit++) {
         struct run *run = is_off_limits(unit) ? NULL : inherited_run(unit);
         if (run && heap_run_count_allocated(run) < run->capacity)
-            heap_run_convert(run);
+            convert(run);
     }
 }
 
+/* Frozen pages stay shared for good, while a plain parent may have left its pages to us. */
+static void review(struct run *run)
+{
+    size_t room = run->capacity - heap_run_count_allocated(run);
+    if (room == run->capacity) {
+        convert(run);
+    } else if (!is_reusable(run) &&
+               room * (run->unit < heap.frozen_units ? 2 : 8) >= run->capacity) {
+        unsigned size_class = class_at(run->unit);
+        heap_unit_retag(run->unit, reusable_owner() | size_class);
+        ring_add(&heap.now->reusable[size_class], run);
+    }
+}
+
+/* The block's word of the bitmaps stands for its run, so that most frees take no lock: the run is
+ * reviewed when a quarter of the word's blocks have been freed, then half, and then all. */
 void heap_inherit_freed(size_t offset)
 {
     size_t unit = offset / UNIT;
-    if (unit < heap.frozen_units || peek(live_word(offset)) & ~peek(pending_word(offset)))
+    int blocks = __builtin_popcountl(peek(live_word(offset)));
+    int freed = __builtin_popcountl(peek(pending_word(offset)));
+    if (is_off_limits(unit) ||
+        (freed != (blocks + 3) / 4 && freed != (blocks + 1) / 2 && freed != blocks))
         return;
     heap_lock();
-    if (is_inherited(peek(tag_at(unit))) && heap_run_count_allocated(run_holding(unit)) == 0)
-        heap_run_convert(run_holding(unit));
+    if (is_inherited(peek(tag_at(unit))))
+        review(run_holding(unit));
     heap_unlock();
 }
 
@@ -72,14 +89,16 @@ static size_t count_links(const struct run *run)
     return run->carved - smaller(run->carved, heap_run_count_allocated(run));
 }
 
-/* Whether converting the chunk's runs would copy a third of it or more, fault by fault. A large
- * block rules it out, since the program may have changed that block's protection. */
+/* Whether converting the chunk's runs would copy a third of it or more, fault by fault. A block
+ * of a page or more rules it out, since the program may have changed that page's protection. */
 static bool is_worth_thawing(size_t first)
 {
     size_t pages = 0, covered = 0, page_size = heap_os_page_size();
     for (size_t unit = first; unit < first + CHUNK_UNITS; unit++) {
         const struct run *run = inherited_run(unit);
-        covered += is_small(class_at(unit)) || run_at(unit)->is_free;
+        unsigned size_class = class_at(unit);
+        covered +=
+            is_small(size_class) ? class_size(size_class) < page_size : run_at(unit)->is_free;
         if (run)
             pages += smaller(count_links(run), run->units * UNIT / page_size);
     }
@@ -122,7 +141,7 @@ void heap_inherit_all(bool alone)
         }
         struct run *run = inherited_run(unit);
         if (run && count_links(run))
-            heap_run_convert(run);
+            convert(run);
     }
     heap_os_unmap(scratch.next, scratch.left);
 }

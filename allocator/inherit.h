@@ -1,15 +1,16 @@
 /* When inherited runs are converted to this process's key. Until then nothing reads or writes their
- * free slots. Converting one copies its pages if they are shared, so fresh runs come first. */
+ * free slots. Converting a run copies its pages if they are shared, which costs more than a fresh
+ * run does. So the holes that the parent left are never a reason for it. A run becomes reusable
+ * only by this process's own frees, and is converted only when its class needs room. */
 #pragma once
 
 #include "allocator/layout.h"
 
-/* The heap is about to grow by `size`: converts the inherited runs, among the next few, that are
- * worth it. Needs the lock. */
-void heap_inherit_sweep(size_t size);
+/* Makes an orphan of one of the class's reusable runs, unless it has an orphan. Needs the lock. */
+void heap_inherit_reuse(unsigned size_class);
 /* Memory has run out: converts each inherited run that has a free slot. Needs the lock. */
 void heap_inherit_scavenge(void);
-/* An inherited block has been freed: releases its run if that was the last. */
+/* An inherited block has been freed: its run may now be reusable, or empty and so released. */
 void heap_inherit_freed(size_t offset);
 /* Converts every inherited run that holds a link. With `alone`, no other thread or signal handler
  * can run, which allows a faster way. Needs the lock. */

@@ -105,9 +105,8 @@ struct generation {
     uint32_t threads_made;
     uint32_t threads_attached;
     struct thread_heap *idle;
-    size_t units_taken;
-    size_t sweep_cursor;
-    struct run *orphans[CLASS_COUNT]; /* rings of runs that have room and no owner */
+    struct run *orphans[CLASS_COUNT];  /* rings of runs that have room and no owner */
+    struct run *reusable[CLASS_COUNT]; /* rings of inherited runs that are worth converting */
     struct thread_heap threads[];
 };
 

@@ -147,8 +147,7 @@ static bool attach(void)
 static struct run *find_run(struct thread_heap *self, unsigned size_class)
 {
     struct run **orphans = &heap.now->orphans[size_class];
-    if (!*orphans)
-        heap_inherit_sweep(class_size(size_class));
+    heap_inherit_reuse(size_class);
     struct run *run = *orphans ? NULL : heap_run_create(size_class, self->tag);
     if (run)
         return run;

@@ -111,6 +111,41 @@ def test_child_of_a_frozen_heap(policy, case):
     output_of(run(PROGRAMS / "freeze", policy, case))
 
 
+def sharing(heap, policy, case):
+    output_of(run(PROGRAMS / "sharing", heap, policy, case))
+
+
+@pytest.mark.parametrize("heap, policy", [
+    ("frozen", "lazy"), ("frozen", "opt-out"), ("plain", "lazy")])
+@pytest.mark.parametrize("case", [
+    "jobs_copy_nothing", "growth_costs_only_itself", "freed_dataset_is_given_back"])
+def test_private_memory_follows_the_jobs_and_not_the_garbage(heap, policy, case):
+    sharing(heap, policy, case)
+
+
+@pytest.mark.parametrize("case", [
+    "zeros_in_one_block", "zeros_among_data", "zeros_in_countless_places", "few_zeros_among_data"])
+def test_reading_zeros_allocates_nothing(case):
+    sharing("frozen", "lazy", case)
+
+
+@either_heap
+@pytest.mark.parametrize("policy", ["lazy", "eager"])
+@pytest.mark.parametrize("case", ["protection_holds", "advice_holds"])
+def test_what_the_build_did_to_its_pages_holds(heap, policy, case):
+    sharing(heap, policy, case)
+
+
+@pytest.mark.parametrize("limit", ["soft", "hard", "tiny"])
+def test_freezing_under_a_limit_on_file_size(limit):
+    sharing("frozen", "lazy", f"{limit}_file_size_limit")
+
+
+@every_policy
+def test_freezing_a_forked_copy_of_a_process_with_threads(policy):
+    sharing("frozen", policy, "copy_of_a_process_with_threads")
+
+
 @pytest.mark.parametrize("seed", range(6))
 def test_agrees_with_the_model(seed):
     output_of(run(PROGRAMS / "model", seed, 20000))

@@ -92,11 +92,36 @@ static const char *read_text(const char *path)
     return text;
 }
 
-size_t memory_of(const char *field)
+static size_t size_in(const char *path, const char *field)
 {
-    const char *line = strstr(read_text("/proc/self/status"), field);
+    const char *line = strstr(read_text(path), field);
     CHECK(line);
     return strtoul(line + strlen(field) + 1, NULL, 10) * KIB;
+}
+
+size_t memory_of(const char *field)
+{
+    return size_in("/proc/self/status", field);
+}
+
+size_t private_memory(void)
+{
+    return size_in("/proc/self/smaps_rollup", "Pss_Anon") * 2 -
+           size_in("/proc/self/smaps_rollup", "Anonymous");
+}
+
+bool has_flag(const void *address, const char *flag)
+{
+    char *end;
+    const char *at = read_text("/proc/self/smaps");
+    for (;;) {
+        (void)strtoul(at, &end, 16);
+        CHECK((at = strstr(at, "VmFlags:")));
+        size_t length = strcspn(at, "\n");
+        if ((uintptr_t)address < strtoul(end + 1, NULL, 16))
+            return memmem(at, length, flag, strlen(flag)) != NULL;
+        at += length + 1;
+    }
 }
 
 size_t count_mappings(const char *text)

@@ -36,5 +36,9 @@ void **many_filled(size_t count, size_t size);
 
 /* A field of /proc/self/status, in bytes. */
 size_t memory_of(const char *field);
+/* The anonymous memory that a process does not share, if it has only its parent to share with. */
+size_t private_memory(void);
+/* Whether the mapping that holds the address has a flag of /proc/self/smaps. */
+bool has_flag(const void *address, const char *flag);
 /* The lines of /proc/self/maps that have `text`. */
 size_t count_mappings(const char *text);

@@ -50,9 +50,15 @@ static int by_address(const void *a, const void *b)
     return (first > second) - (first < second);
 }
 
-/* Allocates until most of the inherited free slots have been used again. */
+/* Frees half of what is left, which makes the runs reusable, and then allocates until most of the
+ * inherited free slots have been used again. */
 static void check_only_free_slots_go_out(void)
 {
+    for (size_t i = 0; i < COUNT; i += 2) {
+        if (!is_free[i])
+            free(hidden(blocks[i]));
+        is_free[i] = true;
+    }
     void **taken = many_filled(TAKEN, SIZE);
     qsort(taken, TAKEN, sizeof *taken, by_address);
     for (size_t i = 1; i < TAKEN; i++)

@@ -3,12 +3,13 @@ TEST_PACKAGES += g++ musl-tools lua5.4 git xz-utils
 HEAP_TESTS := $(BUILD)/heap
 HEAP_TEST_DIR := tests/scenario/heap
 
-test-programs: $(addprefix $(HEAP_TESTS)/,misuse rekey freeze model dropin operators \
+test-programs: $(addprefix $(HEAP_TESTS)/,misuse rekey freeze sharing model dropin operators \
     operators-replaced operators.so) heap-musl heap-tsan
 
 $(BUILD)/obj/$(HEAP_TEST_DIR)/%.o: LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -fno-builtin
 
-$(addprefix $(HEAP_TESTS)/,misuse rekey freeze): $(call objects,$(HEAP_SOURCES) $(MALLOC_SOURCES))
+$(addprefix $(HEAP_TESTS)/,misuse rekey freeze sharing): \
+    $(call objects,$(HEAP_SOURCES) $(MALLOC_SOURCES))
 $(HEAP_TESTS)/model: $(call objects,$(HEAP_SOURCES))
 $(HEAP_TESTS)/freeze: HEAP_TEST_LIBS := -lseccomp
 $(HEAP_TESTS)/%: $(call objects,$(HEAP_TEST_DIR)/%.c $(HEAP_TEST_DIR)/cases.c)
