@@ -23,8 +23,12 @@ static void check_json(const struct table *table, const struct table_row *row)
     render_row(&text, &table->columns, row);
     json_error_t error;
     json_t *json = json_loadb(text.data, text.end, JSON_ALLOW_NUL | JSON_REJECT_DUPLICATES, &error);
-    /* These are limits of Jansson's, not of JSON's. */
-    assert(json || json_error_code(&error) == json_error_numeric_overflow ||
+    /* These are limits of Jansson's, or what JSON Lines may have beyond what it reads. */
+    bool is_lenient =
+        row->head & ROW_TAGGED &&
+        (memmem(text.data, text.end, "NaN", 3) || memmem(text.data, text.end, "Infinity", 8) ||
+         memmem(text.data, text.end, "\\ud", 3) || memmem(text.data, text.end, "\\uD", 3));
+    assert(json || is_lenient || json_error_code(&error) == json_error_numeric_overflow ||
            json_error_code(&error) == json_error_null_byte_in_key ||
            json_error_code(&error) == json_error_stack_overflow ||
            (json_error_code(&error) == json_error_duplicate_key && row->head & ROW_TAGGED));
@@ -34,7 +38,7 @@ static void check_json(const struct table *table, const struct table_row *row)
 
 static void check_found(const struct table *table, const struct table_row *row)
 {
-    struct resp_string key = row_field(row, table->keys.position);
+    struct resp_string key = columns_cell(table->keys.column, row);
     struct buffer found = {0};
     const char *error;
     table_lookup_all(table, key, &found, &error);

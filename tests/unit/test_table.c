@@ -1,5 +1,8 @@
 /* Files in, rows or a message out. */
+#include "daemon/runtimes/build.h"
 #include "tests/unit/table_fixture.h"
+
+#include <fcntl.h>
 
 static const char CLEAN[] = "{\"id\":\"007\",\"name\":\"Ann\"}{\"id\":\"8\",\"name\":\"Bo\"}";
 
@@ -21,7 +24,7 @@ static void test_files_as_people_save_them(void **state)
         ",id,,name,,\n,007,,Ann,,\n,8, ,Bo,,,,\n",
         "id,name\n007,Ann\n\ufeffid,name\n8,Bo\n",
         "id\tname\n\"007\"\t\"Ann\"\n8\tBo\n",
-        "\ufeff{\"id\": \"007\", \"name\": \"Ann\"}\r\n\r\n {\"ID\":\"8\",\"name\":\"B\\u006f\"} ",
+        "\ufeff{\"id\": \"007\", \"name\": \"Ann\"}\r\n\r\n {\"id\":\"8\",\"name\":\"B\\u006f\"} ",
     };
     for (size_t i = 0; i < sizeof FILES / sizeof *FILES; i++)
         assert_string_equal(rows_of("key = ID", FILES[i]), CLEAN);
@@ -69,6 +72,12 @@ static void test_cells_keep_their_text(void **state)
          "-123456789012345678901234567890E+999"},
         {"", "{\"k\":\"1\",\"v\": [1.0, {\"a\":\"}\"}] }", "[1.0, {\"a\":\"}\"}]"},
         {"", "{\"k\":\"1\",\"v\":null}", "null"},
+        {"", "k,v\r1\r", "\"\""},
+        {"", "{\"k\":\"1\",\"v\":-Infinity}", "-Infinity"},
+        {"", "{\"k\":\"1\",\"v\":[ NaN,{\"\\udc00\" : [Infinity,1e999]},{ },[]]}",
+         "[ NaN,{\"\\udc00\" : [Infinity,1e999]},{ },[]]"},
+        {"", "{\"k\":\"1\",\"v\":\"\\uDE00\\ud83d\\uD83D\\uDE00\\\\ud83d\\ud7ff\\udbff\"}",
+         "\"\ufffd\ufffd\U0001F600\\\\ud83d\ud7ff\ufffd\""},
         {"", "{\"k\":\"1\",\"v\":\"\\u0000\\ud83d\\ude00\"}", "\"\\u0000\U0001F600\""},
     };
     for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++) {
@@ -91,6 +100,63 @@ static void test_no_row_or_cell_is_lost(void **state)
     assert_string_equal(rows_of("key = k", "k,\"a\nb\"\n1,2\n"), "{\"k\":\"1\",\"a\\nb\":\"2\"}");
 }
 
+static const char *cell_of(const struct table *table, const char *key, const char *name)
+{
+    const char *error;
+    size_t column;
+    const struct table_row *row = table_lookup(table, text_of(key), &error);
+    assert_non_null(row);
+    assert_true(table_find_column(table, text_of(name), &column));
+    return table_cell(table, row, column).bytes ?: "nil";
+}
+
+static void test_blank_and_repeated_names(void **state)
+{
+    (void)state;
+    static const char *const CASES[][3] = {
+        {"key = id", "id,x,id,x\n1,a,2,b\nid,x,id,x\n",
+         "{\"id\":\"1\",\"x\":\"a\",\"id_3\":\"2\",\"x_4\":\"b\"}"},
+        {"key = x_2_", "x,x,X_2\na,b,c\n", "{\"x\":\"a\",\"x_2_\":\"b\",\"X_2\":\"c\"}"},
+        {"key = k\ncolumns = k, k", "1,2\n", "{\"k\":\"1\",\"k_2\":\"2\"}"},
+        {"key = k", "k,,,\n1,,,\n2,,b,\n",
+         "{\"k\":\"1\",\"column3\":\"\"}{\"k\":\"2\",\"column3\":\"b\"}"},
+        {"key = column1", "Trees;;\n;;\n\"\";a;b\nelm;1;2\n",
+         "{\"column1\":\"elm\",\"a\":\"1\",\"b\":\"2\"}"},
+        {"key = column1", "\ta\n\t1\n", "{\"column1\":\"\",\"a\":\"1\"}"},
+    };
+    for (size_t i = 0; i < sizeof CASES / sizeof *CASES; i++)
+        assert_string_equal(rows_of(CASES[i][0], CASES[i][1]), CASES[i][2]);
+    const struct table *table = load("key = N", "n,Ab,N,aB\n1,2,3,4\n");
+    assert_string_equal(cell_of(table, "3", "aB"), "4");
+    assert_string_equal(cell_of(table, "3", "AB"), "2");
+}
+
+static void test_json_names_keep_their_spelling(void **state)
+{
+    (void)state;
+    static const char FILE_TEXT[] = "{\"id\":1,\"p\":2,\"kb\":3}\n{\"ID\":4,\" "
+                                    "KB\":5,\"P\":6}\n{\"Id\":7,\"P\":8,\"p\":9,\"\":0}\n";
+    assert_string_equal(
+        rows_of("key = id", FILE_TEXT),
+        "{\"id\":1,\"p\":2,\"kb\":3}{\"ID\":4,\" KB\":5,\"P\":6}{\"Id\":7,\"P\":8,\"p\":9,\"\":0}");
+    static const char *const CELLS[][3] = {{"1", "KB", "3"}, {"4", "kb", "5"}, {"7", "kb", "nil"},
+                                           {"7", "p", "9"},  {"7", "P", "8"},  {"1", "P", "nil"},
+                                           {"4", "p", "nil"}};
+    for (size_t i = 0; i < sizeof CELLS / sizeof *CELLS; i++)
+        assert_string_equal(cell_of(fixture.table, CELLS[i][0], CELLS[i][1]), CELLS[i][2]);
+}
+
+static void test_deep_nesting_is_refused(void **state)
+{
+    (void)state;
+    struct buffer file = {0};
+    buffer_printf(&file, "{\"k\":");
+    for (int i = 0; i < 100000; i++)
+        buffer_printf(&file, "[");
+    assert_non_null(strstr(rows_of("key = k", file.data), "nested more than 2048 deep"));
+    buffer_free(&file);
+}
+
 static void test_faults_name_line_and_cause(void **state)
 {
     (void)state;
@@ -102,12 +168,15 @@ static void test_faults_name_line_and_cause(void **state)
         {"key = k", "k,\"v\n1,2\n", ":1: an unclosed quote"},
         {"key = k", "k,v\n1,\"a \"b\" c\"\n", ":2: a quote within a quoted cell"},
         {"key = k", "k,v\r\n\r\n1,a,b\r\n", ":3: the row has 3 cells, but there are only 2"},
-        {"key = k", "k,v,\n1,a,b\n", ":2: the row has 3 cells"},
+        {"key = k", "k,v,\n1,a,b,\n", ":2: the row has 3 cells"},
+        {"key = k", "k,v,w\n1,a,b\n2,a", ":3: the file seems cut short: its last row has 2 of 3"},
+        {"key = k", "k\tv\r\n1\ta\r\n\"2\"", ":3: the file seems cut short"},
+        {"key = k", "k,v,\n1,a,b\n2,a", ":3: the file seems cut short"},
+        {"key = column1", "id,v\n1,a\n,b\n", ":1: no column \"column1\""},
         {"key = k", "k\tv\n1\t\"a\n2\tb\"\n", ":2: quotes enclose a tab"},
         {"key = k", "k\tv\tw\n1\t\"\t\"\n", ":2: quotes enclose a tab"},
         {"key = nmae", "Title\nid;name\n1;2\n",
          ":2: no column \"nmae\" (did you mean \"name\"?); found \"id\", \"name\""},
-        {"key = k", "k,v, V\n", ":1: columns 2 and 3 are both named \"V\""},
         {"key = k", "k,v\n1,a\n2,\xe9\n", ":3: byte 0xe9 is not UTF-8 text; set \"encoding\""},
         {"key = k", "k,v\n1,\xe2\x82", ":2: byte 0xe2 is not UTF-8"},
         {"key = k", "k,v\n1,\xed\xa0\x80\n", ":2: byte 0xed is not UTF-8"},
@@ -125,10 +194,16 @@ static void test_faults_name_line_and_cause(void **state)
         {"range = a", "a\n10.0.0.1/8\n", ":2: \"10.0.0.1/8\" in column \"a\" is not a range"},
         {"key = k", "{\"a\":1}", ":1: no column \"k\"; found \"a\""},
         {"key = k", "{\"k\":1}\n{\"a\":1}", ":2: the row's \"k\" is missing or null"},
-        {"key = k", "{\"k\":1,\"K\":2}", ":1: two fields are both named \"K\""},
+        {"key = k", "{\"k\":1,\"k\":2}", ":1: two fields are both named \"k\""},
+        {"key = k", "{\"K\":1}\n{\"K\":2,\"k\":3}", ": row 1 spells \"k\" another way"},
+        {"key = k", "{\"k\":1,\"K\":2}\n{\"K\":3}", ":2: the row's \"k\" is missing"},
+        {"key = k", "{\"k\":\"a\\", ":1: bad JSON at byte 6 of the line: a string has no closing"},
+        {"key = k", "{\"k\":\"\\ud83\"}", ":1: bad JSON at byte 6"},
+        {"key = k", "{\"k\":1,\"v\":{\"a\" 1}}", ":1: bad JSON at byte 17"},
+        {"key = k", "{\"k\":1,\"v\":[1}}", ":1: bad JSON at byte 14"},
         {"key = k", "{\"k\":01}", ":1: bad JSON at byte 6"},
-        {"key = k", "{\"k\":NaN}", ":1: bad JSON at byte 6"},
-        {"key = k", "{\"k\":1,\"v\":[1,]}", ":1: bad JSON at byte 12"},
+        {"key = k", "{\"k\":Nan}", ":1: bad JSON at byte 6"},
+        {"key = k", "{\"k\":1,\"v\":[1,]}", ":1: bad JSON at byte 15"},
         {"key = k", "{\"k\":1}{\"k\":2}", ":1: bad JSON at byte 8 of the line: text follows"},
         {"key = k", "{\n\"k\": 1\n}", ":1: the line ends within a JSON object"},
         {"key = k", "[{\"k\": 1}]", ":1: a JSON array"},
@@ -184,6 +259,41 @@ static void test_rows_of_every_size(void **state)
     buffer_free(&file);
 }
 
+static void append_a_bad_row(const char *step, double fraction)
+{
+    (void)step, (void)fraction;
+    int file = open(fixture.conf->tables->file, O_WRONLY | O_APPEND);
+    assert_true(dprintf(file, "2,b,c\n") > 0);
+    close(file);
+    build_report_to(NULL);
+}
+
+static void test_a_write_during_the_load_is_named_as_the_cause(void **state)
+{
+    (void)state;
+    build_report_to(append_a_bad_row);
+    assert_non_null(
+        strstr(rows_of("key = k", "k,v\n1,a\n"), ": the file changed while it was read"));
+}
+
+static void test_a_file_may_be_replaced_but_not_overwritten(void **state)
+{
+    (void)state;
+    char path[] = "/tmp/brood-test-XXXXXX";
+    int file = mkstemp(path);
+    assert_true(dprintf(file, "k\n1\n") > 0);
+    assert_int_equal(futimens(file, (struct timespec[]){{.tv_sec = 1}, {.tv_sec = 1}}), 0);
+    struct conf_table conf = {.file = path, .encoding = "UTF-8"};
+    struct input input;
+    assert_true(input_open(&input, &conf));
+    assert_int_equal(unlink(path), 0);
+    assert_true(input_check_unchanged(&input));
+    assert_int_equal(pwrite(file, "2", 1, 2), 1);
+    assert_false(input_check_unchanged(&input));
+    input_close(&input);
+    close(file);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -191,10 +301,15 @@ int main(void)
         cmocka_unit_test(test_files_without_a_header),
         cmocka_unit_test(test_cells_keep_their_text),
         cmocka_unit_test(test_no_row_or_cell_is_lost),
+        cmocka_unit_test(test_blank_and_repeated_names),
+        cmocka_unit_test(test_json_names_keep_their_spelling),
+        cmocka_unit_test(test_deep_nesting_is_refused),
         cmocka_unit_test(test_faults_name_line_and_cause),
         cmocka_unit_test(test_utf16_needs_its_encoding_named),
         cmocka_unit_test(test_rows_across_reads),
         cmocka_unit_test(test_rows_of_every_size),
+        cmocka_unit_test(test_a_write_during_the_load_is_named_as_the_cause),
+        cmocka_unit_test(test_a_file_may_be_replaced_but_not_overwritten),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -42,6 +42,7 @@ static void test_an_address_has_three_spellings(void **state)
     (void)state;
     static const char *const FILES[] = {
         "v,a,b\nten,10.0.0.0,10.255.255.255\nzero,0.0.0.0,0.0.0.9\n",
+        "v,a,b\nten,010.000.000.000,010.255.255.255\nzero,000.000.000.000,000.000.000.009\n",
         "v,a,b\nten,167772160,184549375\nzero,0,9\n",
         "v,a,b\nten,::ffff:10.0.0.0,::FFFF:aff:ffff\nzero,0,9\n",
         "v,a,b\nten,167772160,10.255.255.255\nzero,0,9\nsix,2001:db8::,2001:db8::9\n",
@@ -51,8 +52,10 @@ static void test_an_address_has_three_spellings(void **state)
     for (size_t i = 0; i < sizeof FILES / sizeof *FILES; i++)
         EXPECT(load("range = a, b", FILES[i]), "10.1.2.3", "ten", "167838211", "ten",
                "::ffff:10.1.2.3", "ten", "10.255.255.255", "ten", "11.0.0.0", "none", "0.0.0.1",
-               "zero", "::1", "none", "-1", "none", "2001:db8::9", i >= 3 ? "six" : "none",
-               "10.1.2", MALFORMED, "10.1.2.256", MALFORMED, "010.1.2.3", MALFORMED, "", MALFORMED);
+               "zero", "::1", "none", "-1", "none", "2001:db8::9", i >= 4 ? "six" : "none",
+               "10.1.2", MALFORMED, "10.1.2.256", MALFORMED, "010.001.002.099", "ten",
+               "::ffff:010.0.00.000", "ten", "0012.1.2.3", MALFORMED, "010..2.3", MALFORMED, "",
+               MALFORMED);
 }
 
 static void test_ends_of_the_line(void **state)

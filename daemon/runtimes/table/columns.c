@@ -22,15 +22,14 @@ static void grow(struct columns *columns)
     columns->list = buffer_must(reallocarray(columns->list, count / 2, sizeof *columns->list));
     free(columns->slots);
     columns->slots = buffer_must(calloc(count, sizeof *columns->slots));
-    for (size_t i = 0; i < columns->count; i++)
-        *slot_for(columns, columns->list[i].folded) = (uint16_t)(i + 1);
+    for (size_t i = columns->count; i > 0; i--)
+        *slot_for(columns, columns->list[i - 1].folded) = (uint16_t)i;
 }
 
 void columns_add(struct columns *columns, struct resp_string name, size_t position)
 {
     if (2 * columns->count == columns->slot_count)
         grow(columns);
-    name = text_trim(name);
     TEXT_SCRATCH(scratch);
     struct resp_string folded = text_fold(name, &scratch);
     struct buffer all = {0};
@@ -41,11 +40,18 @@ void columns_add(struct columns *columns, struct resp_string name, size_t positi
     buffer_append(&all, ":", 1);
 
     struct column *column = &columns->list[columns->count++];
-    column->name = (struct resp_string){all.data, name.size};
+    *column = (struct column){.name = {all.data, name.size}, .position = position};
     column->folded = (struct resp_string){all.data + name.size + 1, folded.size};
     column->label = text_between(column->folded.bytes + folded.size, all.data + all.end);
-    column->position = position;
-    *slot_for(columns, folded) = (uint16_t)columns->count;
+    uint16_t *slot = slot_for(columns, folded);
+    if (!*slot) {
+        *slot = (uint16_t)columns->count;
+        return;
+    }
+    struct column *first = &columns->list[*slot - 1];
+    column->is_distinct = first->is_distinct;
+    column->next_spelling = (int)(columns_next_spelling(first) - column);
+    first->next_spelling = (int)(column - first);
 }
 
 bool columns_find(const struct columns *columns, struct resp_string name, size_t *index)
@@ -53,7 +59,25 @@ bool columns_find(const struct columns *columns, struct resp_string name, size_t
     TEXT_SCRATCH(scratch);
     size_t slot = columns->count ? *slot_for(columns, text_fold(name, &scratch)) : 0;
     *index = slot - 1;
-    return slot != 0;
+    if (!slot)
+        return false;
+    const struct column *first = &columns->list[*index], *column = columns_next_spelling(first);
+    while (column != first && !text_equal(column->name, name))
+        column = columns_next_spelling(column);
+    *index = (size_t)(column - columns->list);
+    return true;
+}
+
+bool columns_find_exactly(const struct columns *columns, struct resp_string name, size_t *index)
+{
+    return columns_find(columns, name, index) && text_equal(columns->list[*index].name, name);
+}
+
+void columns_distinguish(struct columns *columns, size_t index)
+{
+    for (struct column *column = &columns->list[index]; !column->is_distinct;
+         column += column->next_spelling)
+        column->is_distinct = true;
 }
 
 bool columns_same_name(struct resp_string a, struct resp_string b)

@@ -27,18 +27,48 @@ static bool try_separator(struct load *load, struct cells *cells, char separator
     return !load->input.fault[0] && cells_split(cells, &load->input);
 }
 
-static bool add_name(struct load *load, struct columns *named, struct resp_string name,
-                     size_t position)
+void header_free(struct header *header)
 {
+    columns_free(&header->columns);
+    free(header->given);
+    header->given = NULL;
+}
+
+static void add_made_up_name(struct columns *columns, const struct columns *taken,
+                             struct resp_string given)
+{
+    struct buffer name = {0};
     size_t index;
-    if (!load_learn_cases(load, name))
-        return false;
-    if (columns_find(named, name, &index))
-        return input_fail(
-            &load->input, load->input.line, "columns %zu and %zu are both named \"%.*s\"",
-            named->list[index].position + 1, position + 1, TEXT_SHOWN(text_trim(name)));
-    if (text_trim(name).size)
-        columns_add(named, name, position);
+    buffer_printf(&name, "%.*s%s%zu", (int)given.size, given.bytes, given.size ? "_" : "column",
+                  columns->count + 1);
+    while (columns_find(taken, text_of(name.data), &index) ||
+           columns_find(columns, text_of(name.data), &index))
+        buffer_printf(&name, "_");
+    columns_add(columns, text_of(name.data), columns->count);
+    buffer_free(&name);
+}
+
+static bool name_columns(struct load *load, const struct resp_string *cells, size_t count,
+                         struct header *header)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!load_learn_cases(load, cells[i]))
+            return false;
+    struct columns given = {0};
+    for (size_t i = 0, index; i < count; i++)
+        if (!columns_find_exactly(&given, text_trim(cells[i]), &index))
+            columns_add(&given, text_trim(cells[i]), i);
+    header_free(header);
+    header->given = buffer_must(calloc(count + 1, sizeof *header->given));
+    for (size_t i = 0, index; i < count; i++) {
+        struct resp_string name = text_trim(cells[i]);
+        header->given[i] = name.size;
+        if (name.size && columns_find(&given, name, &index) && given.list[index].position == i)
+            columns_add(&header->columns, name, i);
+        else
+            add_made_up_name(&header->columns, &given, name);
+    }
+    columns_free(&given);
     return true;
 }
 
@@ -55,6 +85,17 @@ static size_t count_keys(const struct load *load, const struct cells *cells)
     return found;
 }
 
+static size_t count_keys_among_made_up_names(struct load *load, const struct cells *cells)
+{
+    struct header header = {0};
+    size_t found = 0;
+    if (cells->filled && name_columns(load, cells->list, cells->count, &header))
+        for (size_t key = 0, index; key < load->key_count; key++)
+            found += columns_find(&header.columns, text_of(load->key_names[key]), &index);
+    header_free(&header);
+    return found;
+}
+
 /* One way to read a line as the header. */
 struct reading {
     char separator;
@@ -67,7 +108,8 @@ static bool is_better(struct reading a, struct reading b)
     return a.keys != b.keys ? a.keys > b.keys : a.names > b.names;
 }
 
-static struct reading best_reading(struct load *load, struct cells *cells, const char *separators)
+static struct reading best_reading(struct load *load, struct cells *cells, const char *separators,
+                                   bool makes_up_names)
 {
     struct reading best = {0};
     for (; *separators; separators++) {
@@ -76,6 +118,8 @@ static struct reading best_reading(struct load *load, struct cells *cells, const
             continue;
         }
         struct reading reading = {*separators, count_keys(load, cells), 0, best.fault};
+        if (makes_up_names && reading.keys < load->key_count)
+            reading.keys = count_keys_among_made_up_names(load, cells);
         for (size_t i = 0; i < cells->filled; i++)
             reading.names += text_trim(cells->list[i]).size > 0;
         if (!best.separator || is_better(reading, best))
@@ -84,46 +128,54 @@ static struct reading best_reading(struct load *load, struct cells *cells, const
     return best;
 }
 
-static bool take_header(struct load *load, struct cells *cells, struct columns *named)
+static bool take_names(struct load *load, const struct resp_string *names, size_t count,
+                       struct header *header)
 {
-    columns_free(named);
-    for (size_t i = 0; i < cells->filled; i++)
-        if (!add_name(load, named, cells->list[i], i))
-            return false;
-    bool good = load_find_keys(load, named, load->input.line);
+    if (!name_columns(load, names, count, header))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (header->given[i] && header->given[i] < header->columns.list[i].name.size)
+            tally_add(&load->table->repeated_names, load->input.line);
+    return load_find_keys(load, &header->columns, load->input.line);
+}
+
+static bool take_header(struct load *load, struct cells *cells, struct header *header)
+{
+    bool good = take_names(load, cells->list, cells->count, header);
     input_advance(&load->input, cells->ending, cells->extra_lines);
     return good;
 }
 
 /* A header of one name was a title if the next line has that name among others. */
-static bool prefer_wider_header(struct load *load, struct cells *cells, struct columns *named,
+static bool prefer_wider_header(struct load *load, struct cells *cells, struct header *header,
                                 const char *separators)
 {
     size_t title_line = load->input.line - 1;
     char separator = cells->separator;
     struct reading next = {0};
     if (input_find_line(&load->input))
-        next = best_reading(load, cells, separators);
+        next = best_reading(load, cells, separators, false);
     if (next.keys < load->key_count || next.names <= 1) {
         cells_use_separator(cells, separator);
         return true;
     }
     tally_add(&load->table->titles, title_line);
-    return try_separator(load, cells, next.separator) && take_header(load, cells, named);
+    return try_separator(load, cells, next.separator) && take_header(load, cells, header);
 }
 
 /* The header is the first line that names the key columns. Failing that, the message lists the
  * cells of the line that came closest. */
-static bool find_header(struct load *load, struct cells *cells, struct columns *named,
+static bool find_header(struct load *load, struct cells *cells, struct header *header,
                         const char *separators)
 {
     struct input *input = &load->input;
     struct table *table = load->table;
     struct reading closest = {0};
-    size_t first_line = input->line, closest_line = first_line, index;
+    size_t first_line = input->line, closest_line = first_line;
     const char *broken = NULL;
     while (table->titles.count <= MAX_TITLE_LINES && input_find_line(input)) {
-        struct reading reading = best_reading(load, cells, separators);
+        /* Below a line of several cells, one with a blank cell is more likely data. */
+        struct reading reading = best_reading(load, cells, separators, closest.names <= 1);
         if (input->fault[0])
             return false;
         if (table->titles.count == 0 && reading.names <= 1)
@@ -131,15 +183,12 @@ static bool find_header(struct load *load, struct cells *cells, struct columns *
         if (reading.separator)
             try_separator(load, cells, reading.separator);
         if (reading.keys == load->key_count)
-            return take_header(load, cells, named) &&
-                   (reading.names > 1 || prefer_wider_header(load, cells, named, separators));
+            return take_header(load, cells, header) &&
+                   (reading.names > 1 || prefer_wider_header(load, cells, header, separators));
         if (is_better(reading, closest)) {
             closest = reading;
             closest_line = input->line;
-            columns_free(named);
-            for (size_t i = 0; i < cells->filled; i++)
-                if (text_trim(cells->list[i]).size && !columns_find(named, cells->list[i], &index))
-                    columns_add(named, cells->list[i], i);
+            name_columns(load, cells->list, cells->filled, header);
         }
         if (reading.names || !reading.separator)
             tally_add(&table->titles, input->line);
@@ -147,7 +196,7 @@ static bool find_header(struct load *load, struct cells *cells, struct columns *
     }
     if (broken)
         return input_fail(input, first_line, "%s", broken);
-    return load_find_keys(load, named, closest_line);
+    return load_find_keys(load, &header->columns, closest_line);
 }
 
 /* The separator is the one that gives the first row a cell for each column. */
@@ -181,24 +230,30 @@ static bool infer_separator(struct load *load, struct cells *cells, size_t count
                                count, most, most == 1 ? "" : "s");
 }
 
-static bool use_given_columns(struct load *load, struct cells *cells, struct columns *named,
+static bool use_given_columns(struct load *load, struct cells *cells, struct header *header,
                               const char *separators)
 {
     const struct conf_table *conf = load->table->conf;
-    for (size_t i = 0; conf->columns[i]; i++)
-        if (i == COLUMNS_MAX || !add_name(load, named, text_of(conf->columns[i]), i))
-            return input_fail(&load->input, 1, "\"columns\" names more than %d", COLUMNS_MAX);
-    if (!load_find_keys(load, named, load->input.line))
+    struct buffer names = {0};
+    size_t count = 0;
+    for (; conf->columns[count]; count++)
+        buffer_append(&names, (struct resp_string[]){text_of(conf->columns[count])},
+                      sizeof(struct resp_string));
+    bool good = count <= COLUMNS_MAX
+                    ? take_names(load, (struct resp_string *)names.data, count, header)
+                    : input_fail(&load->input, 1, "\"columns\" names more than %d", COLUMNS_MAX);
+    buffer_free(&names);
+    if (!good)
         return false;
     cells_use_separator(cells, *separators);
-    return separators[1] == 0 || named->count == 1 || !input_find_line(&load->input) ||
-           infer_separator(load, cells, named->count);
+    return separators[1] == 0 || count == 1 || !input_find_line(&load->input) ||
+           infer_separator(load, cells, count);
 }
 
-bool header_read(struct load *load, struct cells *cells, struct columns *named)
+bool header_read(struct load *load, struct cells *cells, struct header *header)
 {
     char separators[sizeof SEPARATORS];
     read_separators(load, separators);
-    return load->table->conf->columns ? use_given_columns(load, cells, named, separators)
-                                      : find_header(load, cells, named, separators);
+    return load->table->conf->columns ? use_given_columns(load, cells, header, separators)
+                                      : find_header(load, cells, header, separators);
 }

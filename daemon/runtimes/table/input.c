@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 enum { CHUNK = 64 << 10, DOS_END_OF_FILE = 0x1a };
@@ -102,7 +101,7 @@ static bool read_chunk(struct input *input)
     input->bytes_read += (uint64_t)size;
     input->finished = size == 0;
     /* Indexing takes the last quarter. */
-    build_progress(3 * input->bytes_read, 4 * input->file_size);
+    build_progress(3 * input->bytes_read, 4 * (uint64_t)input->status.st_size);
     return decode(input, size == 0);
 }
 
@@ -156,13 +155,27 @@ bool input_open(struct input *input, const struct conf_table *conf)
     input->decoder = iconv_open("UTF-8", conf->encoding);
     if (input->decoder == (iconv_t)-1)
         return input_fail(input, 0, "unknown encoding \"%s\"", conf->encoding);
-    struct stat status;
     input->file = open(conf->file, O_RDONLY | O_CLOEXEC);
-    if (input->file < 0 || fstat(input->file, &status) != 0)
+    if (input->file < 0 || fstat(input->file, &input->status) != 0)
         return input_fail(input, 0, "cannot read the file: %s", strerror(errno));
-    input->file_time = status.st_mtime;
-    input->file_size = (uint64_t)status.st_size;
     return input_extend(input);
+}
+
+/* The time of the last change of status would also move when another file is renamed over this one,
+ * which does no harm. */
+bool input_check_unchanged(struct input *input)
+{
+    const struct stat *before = &input->status;
+    struct stat now;
+    if (!S_ISREG(before->st_mode) ||
+        (fstat(input->file, &now) == 0 && now.st_size == before->st_size &&
+         now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
+         now.st_mtim.tv_nsec == before->st_mtim.tv_nsec))
+        return true;
+    input->fault[0] = '\0';
+    return input_fail(
+        input, 0,
+        "the file changed while it was read; write a new file and rename it over the old one");
 }
 
 void input_close(struct input *input)

@@ -9,7 +9,7 @@
 #include "daemon/util/log.h"
 
 #include <iconv.h>
-#include <time.h>
+#include <sys/stat.h>
 
 struct input {
     const char *at, *end; /* the window */
@@ -20,8 +20,8 @@ struct input {
 
     const struct conf_table *conf;
     int file;
-    time_t file_time;
-    uint64_t file_size, bytes_read;
+    struct stat status; /* when it was opened */
+    uint64_t bytes_read;
     iconv_t decoder;
     struct buffer raw, text;
 };
@@ -29,6 +29,16 @@ struct input {
 /* Call input_close whatever this returns. */
 bool input_open(struct input *input, const struct conf_table *conf);
 void input_close(struct input *input);
+
+/* Fails if the file has been written to since it was opened. That replaces any other fault, of
+ * which it is the likely cause. */
+bool input_check_unchanged(struct input *input);
+
+/* Whether the line ending at `ending` is not in the file, whose last line stops without one. */
+static inline bool input_is_unended(const struct input *input, const char *ending)
+{
+    return input->finished && ending + 1 == input->end;
+}
 
 /* Makes the window longer, and may move it. Returns false at the end of the file, after a fault,
  * and when the window is already longer than any row may be. */

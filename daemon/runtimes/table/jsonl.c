@@ -1,15 +1,19 @@
-/* Reads JSON Lines. Jansson cannot keep a number's text, so this walks each line's object itself,
- * and has Jansson read what is nested or escaped. */
+/* Reads JSON Lines. Jansson neither keeps a number's text nor takes the NaN and Infinity that
+ * Python writes, so this walks each line itself, and has Jansson decode the strings with escapes.
+ */
 #include "daemon/runtimes/table/load.h"
 
 #include <ctype.h>
 #include <jansson.h>
 #include <stdlib.h>
 
+enum { MAX_DEPTH = 2048 };
+
 struct reader {
     struct load *load;
     const char *at, *end; /* the rest of the line; a line ending follows it */
     struct buffer decoded;
+    size_t depth; /* within a field's value */
     size_t count;
     struct resp_string cells[COLUMNS_MAX];
     uint32_t tags[COLUMNS_MAX];
@@ -60,24 +64,45 @@ static bool take(struct reader *reader, char wanted)
     return true;
 }
 
-/* A string comes back decoded, and anything else as it is written. */
-static bool read_by_library(struct reader *reader, struct resp_string *value)
+enum half { HALF_NONE, HALF_HIGH, HALF_LOW };
+
+/* Which half of a surrogate pair is escaped at `at`. */
+static enum half surrogate_at(const char *at)
 {
+    if (at[0] != '\\' || at[1] != 'u' || (at[2] | 0x20) != 'd' || !isxdigit((unsigned char)at[3]) ||
+        !isxdigit((unsigned char)at[4]) || !isxdigit((unsigned char)at[5]))
+        return HALF_NONE;
+    return at[3] < '8' ? HALF_NONE : (at[3] | 0x20) < 'c' ? HALF_HIGH : HALF_LOW;
+}
+
+/* UTF-8 has no form for half of a surrogate pair, which is left where a program cuts a string. It
+ * becomes U+FFFD in a copy of the string, which the decoded text then overwrites. */
+static bool read_escaped_string(struct reader *reader, struct resp_string *value)
+{
+    char *copy = reader->decoded.data + reader->decoded.end, *to = copy;
+    const char *at = reader->at;
+    do {
+        enum half half = surrogate_at(at);
+        bool is_pair = half == HALF_HIGH && surrogate_at(at + 6) == HALF_LOW;
+        size_t size = is_pair ? 12 : half ? 6 : *at == '\\' && at + 1 < reader->end ? 2 : 1;
+        if (size == 1)
+            *to++ = *at;
+        else
+            to = mempcpy(to, half && !is_pair ? "\\ufffd" : at, size);
+        at += size;
+    } while (at < reader->end && *at != '"');
+    if (at == reader->end)
+        return fail(reader, "a string has no closing quote");
+    *to++ = *at++;
+
     json_error_t error;
-    json_t *json = json_loadb(reader->at, (size_t)(reader->end - reader->at),
-                              JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_DECODE_INT_AS_REAL |
-                                  JSON_ALLOW_NUL,
-                              &error);
+    json_t *json = json_loadb(copy, (size_t)(to - copy), JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
     if (!json)
         return fail(reader, error.text);
-    *value = (struct resp_string){reader->at, (size_t)error.position};
-    reader->at += error.position;
-    if (json_is_string(json)) {
-        *value = (struct resp_string){reader->decoded.data + reader->decoded.end,
-                                      json_string_length(json)};
-        buffer_append(&reader->decoded, json_string_value(json), value->size);
-    }
+    *value = (struct resp_string){copy, json_string_length(json)};
+    buffer_append(&reader->decoded, json_string_value(json), value->size);
     json_decref(json);
+    reader->at = at;
     return true;
 }
 
@@ -87,7 +112,7 @@ static bool read_string(struct reader *reader, struct resp_string *value)
     while (*end != '"' && *end != '\\' && (unsigned char)*end >= ' ')
         end++;
     if (*end != '"')
-        return read_by_library(reader, value);
+        return read_escaped_string(reader, value);
     *value = text_between(reader->at + 1, end);
     reader->at = end + 1;
     return true;
@@ -113,15 +138,44 @@ static const char *number_end(const char *at)
     return at && !isdigit((unsigned char)*at) ? at : NULL;
 }
 
+static bool read_value(struct reader *reader, struct resp_string *value, enum row_kind *kind);
+
+static bool read_name(struct reader *reader, struct resp_string *name)
+{
+    if (*reader->at != '"')
+        return fail(reader, "expected a name in double quotes");
+    return read_string(reader, name) && (take(reader, ':') || fail(reader, "expected a colon"));
+}
+
+/* Checks an array or an object, and gives it as it is written. */
+static bool read_nested(struct reader *reader, struct resp_string *value)
+{
+    const char *start = reader->at;
+    char closing = *start == '{' ? '}' : ']';
+    if (++reader->depth > MAX_DEPTH)
+        return fail(reader, "nested more than 2048 deep");
+    reader->at = skip_blanks(start + 1);
+    for (bool has_more = *reader->at != closing; has_more; has_more = take(reader, ',')) {
+        enum row_kind kind;
+        if ((closing == '}' && !read_name(reader, value)) || !read_value(reader, value, &kind))
+            return false;
+    }
+    if (*reader->at != closing)
+        return fail(reader, "expected a comma or a closing bracket");
+    reader->depth--;
+    *value = text_between(start, ++reader->at);
+    return true;
+}
+
 static bool read_value(struct reader *reader, struct resp_string *value, enum row_kind *kind)
 {
-    static const char *const WORDS[] = {"true", "false", "null"};
+    static const char *const WORDS[] = {"true", "false", "null", "NaN", "Infinity", "-Infinity"};
     const char *start = reader->at;
     *kind = *start == '"' ? ROW_STRING : *start == 'n' ? ROW_NULL : ROW_LITERAL;
     if (*kind == ROW_STRING)
         return read_string(reader, value);
     if (*start == '{' || *start == '[')
-        return read_by_library(reader, value);
+        return read_nested(reader, value);
     const char *end = number_end(start);
     for (size_t i = 0; !end && i < sizeof WORDS / sizeof *WORDS; i++)
         if (strlen(WORDS[i]) <= (size_t)(reader->end - start) &&
@@ -144,7 +198,7 @@ static bool find_column(struct reader *reader, struct resp_string name, size_t *
     if (*column >= columns->count || !text_equal(columns->list[*column].name, name)) {
         if (!load_learn_cases(load, name))
             return false;
-        if (!columns_find(columns, name, column)) {
+        if (!columns_find_exactly(columns, name, column)) {
             if (columns->count == COLUMNS_MAX)
                 return input_fail(&load->input, line, "more than %d field names", COLUMNS_MAX);
             columns_add(columns, name, *column = columns->count);
@@ -154,6 +208,11 @@ static bool find_column(struct reader *reader, struct resp_string name, size_t *
         return input_fail(&load->input, line, "two fields are both named \"%.*s\"",
                           TEXT_SHOWN(name));
     reader->seen_on[*column] = line;
+    const struct column *own = &columns->list[*column];
+    for (const struct column *other = own;
+         !own->is_distinct && (other = columns_next_spelling(other)) != own;)
+        if (reader->seen_on[other->position] == line)
+            columns_distinguish(columns, *column);
     return true;
 }
 
@@ -162,13 +221,8 @@ static bool read_member(struct reader *reader)
     struct resp_string name = {"", 0};
     size_t column;
     enum row_kind kind;
-    if (*reader->at != '"')
-        return fail(reader, "expected a name in double quotes");
-    if (!read_string(reader, &name) || !find_column(reader, name, &column))
-        return false;
-    if (!take(reader, ':'))
-        return fail(reader, "expected a colon");
-    if (!read_value(reader, &reader->cells[reader->count], &kind))
+    if (!read_name(reader, &name) || !find_column(reader, name, &column) ||
+        !read_value(reader, &reader->cells[reader->count], &kind))
         return false;
     reader->tags[reader->count++] = (uint32_t)(column * ROW_KINDS + kind);
     return true;

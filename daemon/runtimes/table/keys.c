@@ -23,7 +23,7 @@ struct resp_string keys_normalize(enum conf_key_format format, struct resp_strin
 static struct resp_string key_of(const struct key_index *index, const struct table_row *row,
                                  struct text_scratch *scratch)
 {
-    return keys_normalize(index->format, row_field(row, index->position), scratch);
+    return keys_normalize(index->format, columns_cell(index->column, row), scratch);
 }
 
 static const struct table_row *row_in(uint64_t slot)

@@ -2,12 +2,11 @@
 #pragma once
 
 #include "conf/conf.h"
-#include "daemon/runtimes/table/row.h"
-#include "daemon/runtimes/table/text.h"
+#include "daemon/runtimes/table/columns.h"
 
 struct key_index {
     enum conf_key_format format;
-    size_t position; /* of the key in a row */
+    const struct column *column;
 
     /* Linear probing. A slot is 0, or the address of a key's first row above 16 bits of its hash.
      */
@@ -25,7 +24,7 @@ struct key_index {
 struct resp_string keys_normalize(enum conf_key_format format, struct resp_string key,
                                   struct text_scratch *scratch);
 
-/* `format` and `position` are set already, and every row's key is well formed. */
+/* `format` and `column` are set already, and every row's key is well formed. */
 void keys_build(struct key_index *index, const struct row_store *rows);
 void keys_free(struct key_index *index);
 

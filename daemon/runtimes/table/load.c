@@ -82,12 +82,31 @@ bool load_row(struct load *load, const struct resp_string *cells, const uint32_t
     const struct table_row *row = row_add(&table->rows, cells, tags, count);
     struct resp_string keys[2] = {{"", 0}, {"", 0}};
     for (size_t i = 0; i < load->key_count; i++) {
-        keys[i] = row_field(row, load->key_positions[i]);
+        size_t position = load->key_positions[i];
+        keys[i] =
+            tags ? columns_cell(&table->columns.list[position], row) : row_field(row, position);
         if (!keys[i].bytes)
             return input_fail(&load->input, load->input.line, "the row's \"%s\" is missing or null",
                               load->key_names[i]);
     }
     return table->conf->range ? add_range(load, keys, row) : check_key(load, keys[0]);
+}
+
+/* A row may have been keyed by another spelling before a later row had both. */
+static bool check_key_spelling(struct load *load, const char *name)
+{
+    const struct table *table = load->table;
+    size_t index, number = 1;
+    if (!columns_find(&table->columns, text_of(name), &index) ||
+        !table->columns.list[index].is_distinct)
+        return true;
+    for (const struct table_row *row = NULL; (row = row_next(&table->rows, row)); number++)
+        if (!columns_cell(&table->columns.list[index], row).bytes)
+            return input_fail(&load->input, 0,
+                              "row %zu spells \"%s\" another way, but a later row has two such "
+                              "spellings as different fields",
+                              number, name);
+    return true;
 }
 
 static bool read_rows(struct load *load)
@@ -105,6 +124,9 @@ static bool read_rows(struct load *load)
     if (!(any && jsonl_recognize(load) ? jsonl_read(load) : delimited_read(load)) ||
         input->fault[0])
         return false;
+    for (size_t i = 0; i < load->key_count; i++)
+        if (!check_key_spelling(load, load->key_names[i]))
+            return false;
     size_t count = load->table->rows.count;
     return count >= conf->min_rows ||
            input_fail(input, 0, "only %zu row%s, and \"min_rows\" asks for %" PRIu64, count,
@@ -124,14 +146,17 @@ struct table *load_table(const struct conf_table *conf, char fault[LOG_LINE_MAX]
     load.key_count = load.key_names[1] ? 2 : 1;
 
     bool good = read_rows(&load);
+    good = input_check_unchanged(&load.input) && good;
     input_close(&load.input);
     if (!good) {
         memcpy(fault, load.input.fault, LOG_LINE_MAX);
         load_free(table);
         return NULL;
     }
-    table->file_time = load.input.file_time;
-    table->keys.position = load.key_positions[0];
+    table->file_time = load.input.status.st_mtime;
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (table->columns.list[i].position == load.key_positions[0])
+            table->keys.column = &table->columns.list[i];
     if (conf->range)
         ranges_build(&table->ranges);
     else

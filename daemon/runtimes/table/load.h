@@ -19,7 +19,7 @@ struct table {
     struct columns columns;
     struct row_store rows;
     time_t file_time;
-    struct tally titles, repeated_headers, short_rows, empty_keys;
+    struct tally titles, repeated_names, repeated_headers, short_rows, empty_keys;
 };
 
 struct load {

@@ -27,6 +27,28 @@ static bool parse_integer(struct resp_string text, struct point *point)
     return !point->negative || point->value >> 127;
 }
 
+/* Some lists pad each number of an IPv4 address to three digits, which inet_pton refuses. They are
+ * decimal. A longer one, such as 0177, can only be meant as octal, and stays to be refused. */
+static void drop_padding(char *address)
+{
+    char *colon = strrchr(address, ':'), *to = colon ? colon + 1 : address;
+    for (const char *at = to; *at;) {
+        size_t digits = strcspn(at, ".");
+        for (; digits > 1 && digits <= 3 && *at == '0'; digits--)
+            at++;
+        size_t size = digits + (at[digits] == '.');
+        to = (char *)memmove(to, at, size) + size;
+        at += size;
+    }
+    *to = '\0';
+}
+
+static bool read_address(const char *string, unsigned char bytes[16])
+{
+    return strchr(string, ':') ? inet_pton(AF_INET6, string, bytes) == 1
+                               : inet_pton(AF_INET, string, bytes + 12) == 1;
+}
+
 static bool parse_address(struct resp_string text, struct point *point)
 {
     char string[INET6_ADDRSTRLEN];
@@ -34,9 +56,11 @@ static bool parse_address(struct resp_string text, struct point *point)
     if (text.size >= sizeof string || memchr(text.bytes, 0, text.size))
         return false;
     *(char *)mempcpy(string, text.bytes, text.size) = 0;
-    if (strchr(string, ':') ? inet_pton(AF_INET6, string, bytes) != 1
-                            : inet_pton(AF_INET, string, bytes + 12) != 1)
-        return false;
+    if (!read_address(string, bytes)) {
+        drop_padding(string);
+        if (!read_address(string, bytes))
+            return false;
+    }
     uint64_t halves[2];
     memcpy(halves, bytes, sizeof halves);
     *point =

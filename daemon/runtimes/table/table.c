@@ -34,6 +34,8 @@ static void log_table(const struct table *table)
         log_print(LOG_INFO, "[table:%s] %zu ranges overlap; ROWS answers with all", name,
                   table->ranges.overlap_count);
     log_tally(table, LOG_INFO, table->titles, "lines skipped above the header");
+    log_tally(table, LOG_INFO, table->repeated_names,
+              "repeated column names that end in their place, as in NAME_5");
     log_tally(table, LOG_INFO, table->repeated_headers, "copies of the header skipped");
     log_tally(table, LOG_WARNING, table->short_rows, "short rows filled with empty cells");
     log_tally(table, LOG_WARNING, table->empty_keys, "rows kept under an empty key");
@@ -137,5 +139,5 @@ const struct table_row *table_next_row(const struct table *table, const struct t
 
 struct resp_string table_cell(const struct table *table, const struct table_row *row, size_t column)
 {
-    return row_field(row, table->columns.list[column].position);
+    return columns_cell(&table->columns.list[column], row);
 }
