@@ -120,6 +120,16 @@ def test_stopping_a_replica_loses_only_its_own_connections(proxy, replicas, endi
     assert proxy.connect().replica() == "b"
 
 
+def test_a_connection_gets_past_two_stopped_replicas(proxy, replicas):
+    wires = proxy.spread(6)
+    for name in "bc":
+        replicas[name].process.kill()
+    for name in "bc":
+        replicas[name].process.wait(PATIENCE)
+    # The stopped ones have the fewest connections, so they are tried first.
+    assert Counter(wires.values())["a"] == 2 and set(proxy.spread(4).values()) == {"a"}
+
+
 def test_a_stopping_replica_answers_its_running_job_through_the_proxy(proxy, replicas):
     wire = proxy.connect()
     name = wire.replica()
