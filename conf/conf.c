@@ -6,11 +6,13 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <fnmatch.h>
 #include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 
 enum { MAX_FILE = 1 << 20, MAX_NAME = 64 };
 
@@ -200,9 +202,24 @@ struct conf *conf_parse(const char *path, const char *text, size_t size)
     return parse(begin(path), text, size);
 }
 
+/* /dev/stdin and /dev/fd/N count even while they lead to a regular file. */
+static bool is_stream(const struct conf *conf)
+{
+    struct stat file;
+    return stat(conf->path, &file) == 0 && (S_ISFIFO(file.st_mode) || S_ISSOCK(file.st_mode) ||
+                                            strcmp(conf->path, "/dev/stdin") == 0 ||
+                                            fnmatch("/proc/*/fd", conf->folder, FNM_PATHNAME) == 0);
+}
+
 struct conf *conf_load(const char *path)
 {
     struct conf *conf = begin(path);
+    if (is_stream(conf)) {
+        store_error(conf, 0,
+                    "a pipe or a descriptor cannot be read again at a reload, and has no folder "
+                    "for relative paths; save the text in a file");
+        return conf;
+    }
     char *text = malloc(MAX_FILE + 1);
     FILE *file = text ? fopen(path, "re") : NULL;
     size_t size = file ? fread(text, 1, MAX_FILE + 1, file) : 0;

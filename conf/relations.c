@@ -3,6 +3,7 @@
 #include "conf/cpus.h"
 #include "conf/settings.h"
 
+#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -105,6 +106,30 @@ static void check_sockets(struct conf *conf)
     }
 }
 
+static bool offers(const struct conf_pool *pool, const char *job)
+{
+    for (char **pattern = pool->jobs; pattern && *pattern; pattern++)
+        if (fnmatch(*pattern, job, FNM_CASEFOLD) == 0)
+            return true;
+    return !pool->jobs;
+}
+
+/* A sandboxed pool that merely offers every job is let be, if another pool can run the program. */
+static void check_sandboxes(struct conf *conf, const struct conf_program *program)
+{
+    bool can_run = false;
+    for (size_t i = 0; i < conf->pool_count; i++)
+        can_run |= !conf->pools[i].sandbox && offers(&conf->pools[i], program->name);
+    for (size_t i = 0; i < conf->pool_count; i++) {
+        const struct conf_pool *pool = &conf->pools[i];
+        if (pool->sandbox && offers(pool, program->name) && (pool->jobs || !can_run))
+            store_error(conf, store_line_of(conf, pool->line, "sandbox"),
+                        "the sandbox of [pool:%s] forbids starting [program:%s]; leave it out of "
+                        "\"jobs\", and run it in a pool with no sandbox",
+                        pool->name, program->name);
+    }
+}
+
 void relations_settle(struct conf *conf)
 {
     check_buffer(conf, "max_request", conf->max_request);
@@ -115,6 +140,8 @@ void relations_settle(struct conf *conf)
     for (size_t i = 0; i < conf->pool_count; i++)
         settle_workers(conf, &conf->pools[i], cpus);
     check_sockets(conf);
+    for (size_t i = 0; i < conf->program_count; i++)
+        check_sandboxes(conf, &conf->programs[i]);
 }
 
 void relations_check_complete(struct conf *conf)

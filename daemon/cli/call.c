@@ -15,6 +15,7 @@
 enum {
     READ_SIZE = 64 << 10,
     MAX_UNANSWERED = 16384, /* enough to keep every worker busy */
+    MAX_KEPT = 256 << 20,   /* bytes of unanswered jobs, which may have to be sent again */
 };
 
 struct call {
@@ -22,7 +23,8 @@ struct call {
     enum render_style style;
     struct link link;
     struct buffer input, output, word;
-    bool has_hole; /* some argument has a {} */
+    bool has_hole;   /* some argument has a {} */
+    bool skips_line; /* until its end, having refused its start */
     uint64_t sent, answered;
     bool has_failed;
 };
@@ -49,6 +51,7 @@ static void queue_job(struct call *call, struct resp_string filling)
         write_filled(call, options->words[i], filling);
     if (!call->has_hole)
         resp_write_string(&writer, filling.bytes, filling.size);
+    link_end_request(&call->link);
     call->sent++;
 }
 
@@ -61,7 +64,7 @@ static ssize_t read_input(struct call *call, int fd, const char *name)
         return -1;
     }
     buffer_commit(&call->input, (size_t)size);
-    if (buffer_size(&call->input) <= FRAME_MAX_SIZE)
+    if (call->options->lines || buffer_size(&call->input) <= FRAME_MAX_SIZE)
         return size;
     log_print(LOG_ERR, "%s gives an argument of over 1 GiB, which no daemon takes", name);
     return -1;
@@ -82,10 +85,24 @@ static bool queue_file(struct call *call, const char *path)
 static void queue_line(struct call *call, struct resp_string line)
 {
     static const char bom[] = "\xef\xbb\xbf";
+    if (call->skips_line) {
+        call->skips_line = false;
+        return;
+    }
     if (!call->sent && line.size >= 3 && memcmp(line.bytes, bom, 3) == 0)
         line = (struct resp_string){line.bytes + 3, line.size - 3};
     line.size -= line.size && line.bytes[line.size - 1] == '\r';
     queue_job(call, line);
+}
+
+/* No daemon takes a line of this size. The size alone is sent, so that the refusal comes in its
+ * turn. */
+static void skip_line(struct call *call)
+{
+    buffer_printf(&call->link.out, "*1\r\n$%zu\r\n", buffer_size(&call->input));
+    link_end_request(&call->link);
+    call->sent++;
+    call->skips_line = true;
 }
 
 /* Queues the whole lines among the last `fresh` bytes of input; with none fresh, the unended one.
@@ -99,6 +116,10 @@ static void queue_lines(struct call *call, size_t fresh)
     if (!fresh && line < end)
         queue_line(call, (struct resp_string){line, (size_t)(end - line)});
     buffer_consume(&call->input, (size_t)(line - start));
+    if (buffer_size(&call->input) > FRAME_MAX_SIZE)
+        skip_line(call);
+    if (call->skips_line)
+        buffer_free(&call->input);
 }
 
 static void print_reply(struct call *call, struct resp_string reply)
@@ -118,13 +139,59 @@ static void print_reply(struct call *call, struct resp_string reply)
         fprintf(stderr, "%.*s\n", (int)reply.size - 3, reply.bytes + 1);
 }
 
+static bool connect_to_pool(const struct options *options, struct link *link)
+{
+    const char *path = options->socket;
+    if (!path && !options->has_config && !options->pool)
+        path = getenv("BROOD_SOCKET");
+    char *configured = path ? NULL : cli_pool_socket(options);
+    bool is_open = (path || configured) && link_open(link, path ?: configured);
+    free(configured);
+    return is_open;
+}
+
+/* RESP3 tells maps, booleans and doubles from arrays, integers and strings. */
+static bool switch_to_resp3(struct link *link)
+{
+    struct resp_string reply;
+    link_queue(link, (const char *const[]){"HELLO", "3", NULL});
+    if (!link_await(link, &reply))
+        return false;
+    if (*reply.bytes == '-')
+        fprintf(stderr, "%.*s\n", (int)reply.size - 3, reply.bytes + 1);
+    return *reply.bytes != '-';
+}
+
+static bool open_link(const struct options *options, struct link *link)
+{
+    if (!connect_to_pool(options, link))
+        return false;
+    if (!options->json || switch_to_resp3(link))
+        return true;
+    link_close(link);
+    return false;
+}
+
+/* The daemon closes the connection after a line that is too large, and has run none behind it. */
+static int reconnect(struct call *call)
+{
+    struct link fresh;
+    if (!open_link(call->options, &fresh))
+        return -1;
+    link_resume(&call->link, &fresh);
+    return 0;
+}
+
 /* Input is read and output written as each comes, so that it also works as a co-process. */
 static bool converse(struct call *call, bool has_lines)
 {
     while (has_lines || call->answered < call->sent) {
         bool wants_lines = has_lines && call->sent - call->answered < MAX_UNANSWERED &&
-                           buffer_size(&call->link.out) < (size_t)16 * READ_SIZE;
+                           call->link.ended - call->link.sent < (size_t)16 * READ_SIZE &&
+                           call->link.ended < MAX_KEPT;
         int ready = link_exchange(&call->link, wants_lines ? STDIN_FILENO : -1);
+        if (ready == LINK_REFUSED)
+            ready = reconnect(call);
         ssize_t size = ready > 0 ? read_input(call, STDIN_FILENO, "standard input") : ready;
         if (size < 0)
             return false;
@@ -142,29 +209,6 @@ static bool converse(struct call *call, bool has_lines)
     return true;
 }
 
-static bool connect_to_pool(const struct options *options, struct link *link)
-{
-    const char *path = options->socket;
-    if (!path && !options->has_config && !options->pool)
-        path = getenv("BROOD_SOCKET");
-    char *configured = path ? NULL : cli_pool_socket(options);
-    bool is_open = (path || configured) && link_open(link, path ?: configured);
-    free(configured);
-    return is_open;
-}
-
-/* RESP3 tells maps, booleans and doubles from arrays, integers and strings. */
-static bool switch_to_resp3(struct call *call)
-{
-    struct resp_string reply;
-    link_queue(&call->link, (const char *const[]){"HELLO", "3", NULL});
-    if (!link_await(&call->link, &reply))
-        return false;
-    if (*reply.bytes == '-')
-        fprintf(stderr, "%.*s\n", (int)reply.size - 3, reply.bytes + 1);
-    return *reply.bytes != '-';
-}
-
 int cli_call(const struct options *options)
 {
     struct call call = {.options = options, .style = options->lines ? RENDER_LINE : RENDER_PLAIN};
@@ -172,12 +216,12 @@ int cli_call(const struct options *options)
         call.style = options->json ? RENDER_JSON : RENDER_RAW;
     for (size_t i = 1; i < options->word_count; i++)
         call.has_hole |= strstr(options->words[i], "{}") != NULL;
-    if (!connect_to_pool(options, &call.link))
+    if (!open_link(options, &call.link))
         return 1;
 
-    bool succeeded = !options->json || switch_to_resp3(&call);
+    bool succeeded = true;
     if (options->file) {
-        succeeded = succeeded && queue_file(&call, options->file);
+        succeeded = queue_file(&call, options->file);
     } else if (!options->lines) {
         link_queue(&call.link, options->list ? (const char *const[]){"brood.jobs", NULL}
                                              : (const char *const *)options->words);

@@ -12,6 +12,8 @@
 
 enum { READ_SIZE = 256 << 10 };
 
+static const char REFUSAL[] = "-ERR Protocol error: ";
+
 bool link_open(struct link *link, const char *path)
 {
     *link = (struct link){.fd = unix_socket_connect(path)};
@@ -25,22 +27,54 @@ void link_close(struct link *link)
     close(link->fd);
     buffer_free(&link->in);
     buffer_free(&link->out);
+    buffer_free(&link->sizes);
 }
 
 void link_queue(struct link *link, const char *const *words)
 {
     resp_write_words(&(struct resp_writer){.out = &link->out}, words);
+    link_end_request(link);
+}
+
+void link_end_request(struct link *link)
+{
+    size_t size = buffer_size(&link->out) - link->ended;
+    buffer_append(&link->sizes, &size, sizeof size);
+    link->ended += size;
+}
+
+static void forget_request(struct link *link)
+{
+    size_t size;
+    if (!buffer_size(&link->sizes))
+        return;
+    memcpy(&size, buffer_bytes(&link->sizes), sizeof size);
+    buffer_consume(&link->sizes, sizeof size);
+    buffer_consume(&link->out, size);
+    link->ended -= size;
+    link->sent -= size < link->sent ? size : link->sent;
+}
+
+void link_resume(struct link *link, struct link *fresh)
+{
+    int old = link->fd;
+    link->fd = fresh->fd;
+    link->sent = 0;
+    link->was_refused = false;
+    fresh->fd = old;
+    link_close(fresh);
 }
 
 static void send_some(struct link *link)
 {
-    size_t size = buffer_size(&link->out);
+    size_t size = link->ended - link->sent;
     if (!size)
         return;
-    ssize_t sent = send(link->fd, buffer_bytes(&link->out), size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    ssize_t sent =
+        send(link->fd, buffer_bytes(&link->out) + link->sent, size, MSG_NOSIGNAL | MSG_DONTWAIT);
     /* A daemon that has hung up may have said why, so a failure is left for the reading to find. */
     if (sent >= 0 || errno != EAGAIN)
-        buffer_consume(&link->out, sent < 0 ? size : (size_t)sent);
+        link->sent += sent < 0 ? size : (size_t)sent;
 }
 
 int link_exchange(struct link *link, int also)
@@ -51,12 +85,14 @@ int link_exchange(struct link *link, int also)
     }
     send_some(link);
     struct pollfd watched[] = {
-        {link->fd, (short)(POLLIN | (buffer_size(&link->out) ? POLLOUT : 0)), 0},
+        {link->fd, (short)(POLLIN | (link->sent < link->ended ? POLLOUT : 0)), 0},
         {also, POLLIN, 0},
     };
     poll(watched, 2, -1);
     if (watched[0].revents & ~POLLOUT) {
         ssize_t size = recv(link->fd, buffer_reserve(&link->in, READ_SIZE), READ_SIZE, 0);
+        if (size <= 0 && link->was_refused && !buffer_size(&link->in))
+            return LINK_REFUSED;
         if (size <= 0) {
             log_print(LOG_ERR, "the daemon closed the connection before it had answered");
             return -1;
@@ -79,6 +115,9 @@ bool link_take(struct link *link, struct resp_string *reply)
     link->taken = link->progress.size;
     link->progress = (struct resp_progress){0};
     *reply = (struct resp_string){buffer_bytes(&link->in), link->taken};
+    link->was_refused =
+        reply->size > strlen(REFUSAL) && memcmp(reply->bytes, REFUSAL, strlen(REFUSAL)) == 0;
+    forget_request(link);
     return true;
 }
 

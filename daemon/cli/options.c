@@ -3,6 +3,7 @@
 #include "daemon/util/log.h"
 
 #include <getopt.h>
+#include <limits.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -99,6 +100,7 @@ static int run_command(const struct command *command, int argc, char **argv)
 {
     struct options options = {.config = DEFAULT_CONFIG, .argv = argv};
     optind = 2;
+    bool is_given[UCHAR_MAX + 1] = {0};
     /* The + stops at the first word, so that a job's arguments may begin with a dash. */
     for (int letter; (letter = getopt_long(argc, argv, "+c:s:p:f:xh", long_options, NULL)) != -1;) {
         if (letter == 'h')
@@ -108,6 +110,13 @@ static int run_command(const struct command *command, int argc, char **argv)
                 log_print(LOG_ERR, "%s has no such option", command->name);
             return print_usage(stderr, command);
         }
+        int value = letter == 'x' ? 'f' : letter;
+        if (is_given[value] && strchr("cspf", value)) {
+            log_print(LOG_ERR, "%s takes only one -%c%s", command->name, value,
+                      value == 'f' ? " or -x" : "");
+            return print_usage(stderr, command);
+        }
+        is_given[value] = true;
         apply(&options, letter);
     }
     options.words = argv + optind;

@@ -84,6 +84,23 @@ def test_lines_answers_each_line_as_it_comes(call, daemon):
     assert process.returncode == 0
 
 
+@pytest.mark.parametrize("form", [[], ["--json"]])
+def test_lines_goes_on_past_lines_that_are_too_large(daemon, folder, form):
+    (folder / "note.lua").write_text("""return {note = function(line)
+        local file = io.open("notes", "a") file:write(line, "\\n") file:close() return true end}""")
+    daemon.start("[daemon]\nmax_request = 1K\n[lua:note]\nscript = note.lua\n")
+    sizes = {0: 1100, 700: 3_000_000, 701: 1100, 1999: 1100}
+    lines = ["x" * sizes[i] if i in sizes else str(i) for i in range(2000)]
+    result = daemon.command("call", "--lines", *form, "note", input="\n".join(lines))
+    error = "ERR Protocol error: the request is larger than max_request"
+    good, bad = ("true", f'{{"error":"{error}"}}') if form else ("1", "")
+    assert result.stdout.splitlines() == [bad if i in sizes else good for i in range(2000)]
+    assert result.stderr.splitlines() == [f"line {i + 1}: {error}" for i in sizes]
+    assert result.returncode == 1
+    assert sorted(map(int, (folder / "notes").read_text().split())) == [
+        i for i in range(2000) if i not in sizes]
+
+
 def test_a_full_disk_is_a_failure(call):
     with open("/dev/full", "w") as full:
         result = call("say", "x", capture_output=False, stdout=full, stderr=subprocess.PIPE)
@@ -168,7 +185,9 @@ def test_a_long_load_shows_a_progress_bar_on_a_terminal(daemon):
 
 @pytest.mark.parametrize("words", [
     [], ["nope"], ["serve", "--json"], ["call"], ["run"], ["stop", "now"], ["check", "-c"],
-    ["status", "--json", "--watch"], ["call", "--lines", "-x", "say"]], ids=" ".join)
+    ["status", "--json", "--watch"], ["call", "--lines", "-x", "say"],
+    ["call", "-f", "a", "--file", "b", "say"], ["call", "-x", "-f", "a", "say"],
+    ["check", "-c", "a", "-c", "b"]], ids=" ".join)
 def test_wrong_usage(words):
     result = brood(*words)
     assert result.returncode == 2 and "Usage:" in result.stderr and not result.stdout

@@ -1,4 +1,5 @@
 """The ini file, as `brood check` and `brood serve` read it."""
+import os
 import re
 
 from harness import ROOT, brood
@@ -44,6 +45,27 @@ def test_what_is_no_ini_file(folder):
                         (folder / "wide.ini", "save it as UTF-8"), ("/dev/zero", "larger than")]:
         result = brood("check", "-c", path)
         assert result.returncode != 0 and cause in result.stderr
+
+
+def test_every_command_refuses_a_pipe(folder):
+    text = f"[program:cat]\ncommand = cat\n[pool:main]\nlisten = {folder}/main.sock\n"
+    os.mkfifo(folder / "fifo")
+    for path in "/dev/stdin", "/dev/fd/0", folder / "fifo":
+        for words in ["check"], ["serve"], ["run", "true"]:
+            result = brood(words[0], "-c", path, *words[1:], input=text)
+            assert result.returncode == 1 and "save the text in a file" in result.stderr
+
+
+def test_a_program_needs_a_pool_without_a_sandbox(daemon):
+    text = "[program:cat]\ncommand = cat\n[pool:main]\nlisten = main.sock\nsandbox = yes\n"
+    free = "[pool:free]\nlisten = free.sock\n"
+    for rest in "", f"jobs = C*\n{free}", f"{free}jobs = brood.jobs\n":
+        daemon.configure(text + rest)
+        for command in "check", "serve":
+            result = daemon.command(command)
+            assert result.returncode == 1
+            assert ":5: the sandbox of [pool:main] forbids starting [program:cat]" in result.stderr
+    assert daemon.start(text + free).wire("free").call("cat", "purr") == "purr"
 
 
 def test_a_file_from_windows_serves_from_any_folder(daemon, folder):

@@ -1,13 +1,18 @@
 """How commands find their daemon, and who may command it."""
+import ctypes
+import json
 import os
 import shutil
+import struct
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import brood, wait_for
+from harness import BROOD, PATIENCE, brood, wait_for
 
 TABLE = "[table:towns]\nfile = towns.csv\nkey = name\n"
 IS_ROOT = os.geteuid() == 0
+needs_root = pytest.mark.skipif(not IS_ROOT, reason="only root can act as two other users")
 
 
 def write_release(folder, mayor, text):
@@ -46,6 +51,72 @@ def test_a_cleaner_removes_the_socket(daemon, folder):
     (folder / "control.sock").unlink()
     assert daemon.status()["generation"] == 1
     assert daemon.command("stop").returncode == 0 and daemon.process.wait() == 0
+
+
+def as_user(user):
+    """The capability lets that user run a build that lies in a private folder."""
+    return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
+            "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+
+
+def run_as(user, *words):
+    return subprocess.run([*as_user(user), *words], capture_output=True, text=True,
+                          timeout=PATIENCE)
+
+
+def abstract_address(ini):
+    """Where the daemon of this ini file listens, found as a command finds it."""
+    xxh64 = ctypes.CFUNCTYPE(ctypes.c_uint64, ctypes.c_char_p, ctypes.c_size_t, ctypes.c_uint64)(
+        ("XXH64", ctypes.CDLL("libxxhash.so.0")))
+    path, root = bytes(ini.resolve()), os.stat("/")
+    identity = struct.pack("3Q", xxh64(path, len(path), 0), root.st_dev, root.st_ino)
+    prefix = f"@brood/{xxh64(identity, len(identity), 0):016x}/"
+    words = Path("/proc/net/unix").read_text(errors="replace").split()
+    return next(word[1:] for word in words if word.startswith(prefix))
+
+
+@pytest.fixture
+def users(folder):
+    """Two users who have no account. The second has taken the first one's folder in /tmp."""
+    folder.chmod(0o777)
+    owner = 40000 + 2 * (os.getpid() % 10000)
+    folders = [Path(f"/tmp/brood-{user}") for user in (owner, owner + 1)]
+    for path in folders:
+        path.mkdir(0o700)
+        os.chown(path, owner + 1, owner + 1)
+    yield owner, owner + 1
+    for path in folders:
+        shutil.rmtree(path)
+
+
+@needs_root
+def test_another_user_neither_blocks_nor_commands_the_daemon(users, daemon, folder):
+    owner, stranger = users
+    write_release(folder, "Ann", "")
+    daemon.start(TABLE, prefix=as_user(owner))
+    assert not os.listdir(f"/tmp/brood-{owner}")
+    assert run_as(owner, BROOD, "reload", "-c", daemon.ini).returncode == 0
+    assert run_as(stranger, BROOD, "stop", "-c", daemon.ini).returncode == 1
+    reply = run_as(stranger, "/usr/bin/python3", "-c", f"""if True:
+        import socket
+        link = socket.socket(socket.AF_UNIX)
+        link.connect("\\0{abstract_address(daemon.ini)}")
+        print(link.recv(100), link.recv(100))""").stdout
+    assert "only the daemon's user and root" in reply and reply.endswith(" b''\n")
+    assert daemon.status()["generation"] == 2
+
+
+@needs_root
+def test_another_user_cannot_pose_as_the_daemon(users, daemon, folder):
+    owner, stranger = users
+    write_release(folder, "Ann", "")
+    daemon.start(f"{TABLE}[pool:fake]\nlisten = fake.sock\n", prefix=as_user(stranger))
+    daemon.configure(TABLE)
+    for result in daemon.command("status"), run_as(owner, BROOD, "status", "-c", daemon.ini):
+        assert result.returncode == 1 and f"user {stranger} claims" in result.stderr
+    result = run_as(owner, BROOD, "run", "-c", daemon.ini, BROOD, "status", "--json", "-c",
+                    daemon.ini)
+    assert [pool["name"] for pool in json.loads(result.stdout)["pools"]] == ["main"]
 
 
 def test_a_numeric_listen_group(daemon, folder):

@@ -86,7 +86,7 @@ static void test_units(void **state)
     (void)state;
     parse_good(BASE "timeout = 250ms\nstart_timeout = 1.5 Min\nslow_job = 2\nqueue_timeout = off\n"
                     "max_memory = 1.5GiB\nlisten_mode = 600\nrekey = OFF\nsandbox = True\n"
-                    "max_jobs = unlimited\n");
+                    "max_jobs = unlimited\njobs = GET\n");
     const struct conf_pool *pool = conf->pools;
     assert_true(pool->timeout == 0.25 && pool->start_timeout == 90 && pool->slow_job == 2);
     assert_true(pool->queue_timeout == 0 && pool->max_memory == 3 << 29 && pool->max_jobs == 0);
