@@ -23,7 +23,8 @@ struct object {
     char *names;
 };
 
-static struct object *objects;
+/* An object joins the list when it is complete, since a signal handler may be reading. */
+static struct object *_Atomic objects;
 
 /* Part of a file with a NUL after it, or NULL when the file has no such part. */
 static void *read_part(int file, uint64_t offset, uint64_t size)
@@ -71,18 +72,28 @@ static void read_symbols(struct object *object, int file)
     free(sections);
 }
 
+static bool is_known(uintptr_t bias, const char *file)
+{
+    const struct object *object = objects;
+    while (object && (object->bias != bias || strcmp(object->file, file) != 0))
+        object = object->next;
+    return object;
+}
+
 static int add_object(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size, (void)context;
     bool executable = !loaded->dlpi_name[0];
+    const char *name = executable ? "brood" : basename(loaded->dlpi_name);
+    if (is_known(loaded->dlpi_addr, name))
+        return 0;
     struct object *object = buffer_must(malloc(sizeof *object));
     *object = (struct object){
         .next = objects,
-        .file = buffer_must(strdup(executable ? "brood" : basename(loaded->dlpi_name))),
+        .file = buffer_must(strdup(name)),
         .bias = loaded->dlpi_addr,
         .start = UINTPTR_MAX,
     };
-    objects = object;
     for (size_t i = 0; i < loaded->dlpi_phnum; i++) {
         const ElfW(Phdr) *segment = &loaded->dlpi_phdr[i];
         uintptr_t start = object->bias + segment->p_vaddr;
@@ -97,6 +108,7 @@ static int add_object(struct dl_phdr_info *loaded, size_t size, void *context)
         read_symbols(object, file);
         close(file);
     }
+    objects = object;
     return 0;
 }
 

@@ -9,7 +9,8 @@ struct symbols_place {
     const char *function; /* NULL where the file has no symbol */
 };
 
-/* Copies the function names of every loaded file, so that it may be replaced on disk. */
+/* Copies the function names of each file that has been loaded since the last call, so that it may
+ * be replaced on disk. */
 void symbols_load(void);
 
 /* Safe in a signal handler. */

@@ -1,5 +1,6 @@
 #include "daemon/runtimes/pin.h"
 
+#include "daemon/crash/symbols.h"
 #include "daemon/util/log.h"
 #include "ipc/buffer.h"
 
@@ -162,6 +163,7 @@ void pin_libraries(void)
     if (loads == pinned_loads || !is_only_thread())
         return;
     pinned_loads = loads;
+    symbols_load();
 
     char *maps = read_maps();
     struct buffer mappings = {0};

@@ -3,7 +3,7 @@
  * Writing to a library's file changes the code of every process that has mapped it, and truncating
  * it, as `cp` does, even discards their private copies of its data. So the mappings are moved into
  * a sealed memory file, at the same addresses. The dynamic linker still has the original's path,
- * and with it so do $ORIGIN, dladdr and gdb. */
+ * and with it so do $ORIGIN, dladdr and gdb. The function names for stack traces are copied too. */
 #pragma once
 
 /* Moves each library that has been loaded since the last call, except those in or below the C

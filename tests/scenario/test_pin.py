@@ -94,6 +94,8 @@ def test_a_reload_takes_up_what_was_copied_over_a_library(daemon, folder, librar
 def test_a_module_may_be_truncated_during_its_build(daemon, libraries):
     daemon.start(SECTION + "meanwhile = truncate -s 0 own.so lib/libhelper.so\n")
     assert daemon.wire().call("tell") == ["helper", "plugin", 2]
+    assert error_of(daemon.wire().call("stumble")).startswith("CRASHED")
+    daemon.wait_for_log("#0 stumble (own.so+0x")
 
 
 def test_c_libraries_of_lua_outlive_their_files(daemon, folder):

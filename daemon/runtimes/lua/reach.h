@@ -1,5 +1,5 @@
 /* Finds out which objects a script can still reach. Unlike a full collection it only reads, so the
- * dataset stays shared. It takes about as long as one. */
+ * dataset stays shared. Its time grows with the size of the state. */
 #pragma once
 
 #include <lua.h>
