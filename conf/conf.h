@@ -85,6 +85,7 @@ struct conf {
     char *control; /* NULL when unset. Filled in even when there are errors. */
     enum conf_heap heap;
     bool huge_pages;
+    char **allow_threads; /* patterns; NULL when unset */
     enum conf_reload reload;
     double build_timeout; /* 0: no limit */
     double stop_timeout;  /* 0: no limit */
@@ -112,5 +113,9 @@ void conf_check_files(struct conf *conf);
 
 /* Reads a group's name or number, as chgrp does. False if it is neither. */
 bool conf_find_group(const char *text, gid_t *group);
+
+/* The path of a program that is named by an absolute path or is in PATH, for the caller to free; or
+ * NULL. */
+char *conf_find_program(const struct conf *conf, const char *name);
 
 const char *conf_rekey_name(enum conf_rekey rekey);

@@ -5,6 +5,8 @@
 #include <errno.h>
 #include <grp.h>
 #include <iconv.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -28,22 +30,32 @@ static void check_file(struct conf *conf, unsigned section, const char *key, con
                     use == X_OK ? "run" : "read", path, strerror(error));
 }
 
-static void check_program(struct conf *conf, const struct conf_program *program)
+char *conf_find_program(const struct conf *conf, const char *name)
 {
-    const char *name = program->command[0], *path = getenv("PATH");
-    if (*name == '/') {
-        check_file(conf, program->line, "command", name, X_OK);
+    if (*name == '/')
+        return strdup(name);
+    for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin", *end;; folder = end + 1) {
+        char path[PATH_MAX];
+        end = strchrnul(folder, ':');
+        snprintf(path, sizeof path, "%s%s%.*s/%s", *folder == '/' ? "" : conf->folder,
+                 *folder == '/' ? "" : "/", (int)(end - folder), folder, name);
+        if (probe(path, X_OK) == 0)
+            return strdup(path);
+        if (!*end)
+            return NULL;
+    }
+}
+
+static void check_program(struct conf *conf, unsigned section, const char *key, const char *name)
+{
+    char *path = conf_find_program(conf, name);
+    if (path) {
+        check_file(conf, section, key, path, X_OK);
+        free(path);
         return;
     }
-    char *rest = store_printf(conf, "%s", path ? path : "/bin:/usr/bin");
-    for (const char *folder; (folder = strsep(&rest, ":"));) {
-        const char *base = *folder == '/' ? "" : conf->folder;
-        if (probe(store_printf(conf, "%s/%s/%s", base, folder, name), X_OK) == 0)
-            return;
-    }
     bool beside = probe(store_printf(conf, "%s/%s", conf->folder, name), F_OK) == 0;
-    store_error(conf, store_line_of(conf, program->line, "command"),
-                "cannot run %s: it is not in PATH%s", name,
+    store_error(conf, store_line_of(conf, section, key), "cannot run %s: it is not in PATH%s", name,
                 beside ? store_printf(conf, "; did you mean \"./%s\"?", name) : "");
 }
 
@@ -89,7 +101,7 @@ void conf_check_files(struct conf *conf)
         check_file(conf, conf->scripts[i].line, "script", conf->scripts[i].path, R_OK);
     for (size_t i = 0; i < conf->program_count; i++)
         if (conf->programs[i].command)
-            check_program(conf, &conf->programs[i]);
+            check_program(conf, conf->programs[i].line, "command", conf->programs[i].command[0]);
     for (size_t i = 0; i < conf->pool_count; i++)
         check_group(conf, &conf->pools[i]);
 }

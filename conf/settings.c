@@ -14,6 +14,7 @@ static const struct setting DAEMON_SETTINGS[] = {
     {DAEMON(control), .read = value_socket},
     {DAEMON(heap), value_choice, "hardened", CHOICES("hardened", "system")},
     {DAEMON(huge_pages), value_switch, .preset = "yes"},
+    {DAEMON(allow_threads), .read = value_columns},
     {DAEMON(reload), value_choice, "overlap", CHOICES("overlap", "replace")},
     {DAEMON(build_timeout), value_duration, "1h", .zero_is_off = true},
     {DAEMON(stop_timeout), value_duration, "60s", .zero_is_off = true},

@@ -13,7 +13,6 @@ struct options {
     bool build, json, prometheus, watch, lines, list, raw;
     char **words; /* what follows the options */
     size_t word_count;
-    char **argv;
 };
 
 int cli_main(int argc, char **argv);

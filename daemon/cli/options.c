@@ -98,7 +98,7 @@ static const char *find_conflict(const struct command *command, const struct opt
 
 static int run_command(const struct command *command, int argc, char **argv)
 {
-    struct options options = {.config = DEFAULT_CONFIG, .argv = argv};
+    struct options options = {.config = DEFAULT_CONFIG};
     optind = 2;
     bool is_given[UCHAR_MAX + 1] = {0};
     /* The + stops at the first word, so that a job's arguments may begin with a dash. */

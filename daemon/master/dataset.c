@@ -2,18 +2,20 @@
 
 #include "allocator/heap.h"
 #include "daemon/crash/stack.h"
+#include "daemon/master/descriptors.h"
 #include "daemon/master/eager_memory.h"
+#include "daemon/master/forking.h"
+#include "daemon/master/keeper.h"
+#include "daemon/master/threads.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/job.h"
 #include "daemon/runtimes/pin.h"
 #include "daemon/runtimes/sources.h"
-#include "daemon/util/clock.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/sandbox.h"
 
 #include <errno.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static bool prepare_pools(const struct conf *conf)
@@ -32,39 +34,55 @@ static bool prepare_pools(const struct conf *conf)
     return !wants_sandbox || sandbox_prepare();
 }
 
-static bool check_threads(void)
+bool dataset_build(const struct conf *conf)
 {
-    /* The folder has a link for each thread, and two more. A joined thread takes a moment to go. */
-    struct stat tasks;
-    for (int tries = 0; stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink > 3; tries++) {
-        if (tries == 250)
-            return build_fail("the build left threads running (%d), which no forked worker would "
-                              "have; join them before the build returns",
-                              (int)tasks.st_nlink - 3);
-        usleep(1000);
-    }
-    return true;
-}
-
-bool dataset_build(const struct conf *conf, struct message_built *built)
-{
-    uint64_t began = clock_ns();
     heap_use_huge_pages(conf->huge_pages);
     if (chdir(conf->folder) < 0)
         return build_fail("cannot enter %s: %s", conf->folder, strerror(errno));
-    if (!job_register_builtins() || !table_build_all(conf) || !module_build_all(conf) ||
-        !script_build_all(conf) || !program_build_all(conf) || !prepare_pools(conf) ||
-        !build_run_hooks(BUILD_BEFORE_FREEZE) || !check_threads())
-        return false;
+    return job_register_builtins() && table_build_all(conf) && module_build_all(conf) &&
+           script_build_all(conf) && program_build_all(conf) &&
+           build_run_hooks(BUILD_BEFORE_FREEZE) && prepare_pools(conf);
+}
+
+static bool freeze_heap(void)
+{
     pin_libraries();
+    if (heap_freeze() == 0)
+        return true;
+    if (errno == EFBIG)
+        return build_fail("cannot freeze the heap: it is shared through a file in memory, which is "
+                          "larger than the limit on file size (ulimit -f, or LimitFSIZE=)");
+    return build_fail("cannot freeze the heap: %s", strerror(errno));
+}
+
+/* Returns in the copy. */
+static bool freeze_in_a_copy(void)
+{
+    /* A thread that a fork handler starts in the copy must not take the master's signals, and the
+     * keeper takes none. */
+    sigset_t all, usual;
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, &usual);
+    bool is_frozen = false;
+    pid_t copy = forking_fork(HEAP_REKEY_LAZY, freeze_heap, &is_frozen);
+    if (copy < 0)
+        return build_fail("cannot fork away from the build's threads: %s", strerror(errno));
+    if (copy > 0)
+        keeper_become(copy);
+    sigprocmask(SIG_SETMASK, &usual, NULL);
+    return is_frozen;
+}
+
+bool dataset_freeze(const struct conf *conf, struct message_built *built)
+{
+    build_step("heap", "freeze");
+    enum threads_left threads = threads_settle(conf);
     /* Else every worker would write what is buffered. */
     fflush(NULL);
-    built->build_ns = clock_ns() - began;
+    if (threads == THREADS_REFUSED ||
+        !(threads == THREADS_NONE ? freeze_heap() : freeze_in_a_copy()) || !descriptors_survey())
+        return false;
 
-    build_step("heap", "freeze");
-    if (heap_freeze() < 0)
-        return build_fail("cannot freeze the heap: %s", strerror(errno));
-    built->freeze_ns = clock_ns() - began - built->build_ns;
     built->huge_bytes = heap_stats().huge_bytes;
     if (conf->heap == CONF_HEAP_SYSTEM) {
         built->shared_bytes = process_private_bytes(getpid());

@@ -4,5 +4,9 @@
 #include "conf/conf.h"
 #include "ipc/message.h"
 
-/* On failure, build_failure() has the cause. */
-bool dataset_build(const struct conf *conf, struct message_built *built);
+/* When either fails, build_failure() has the cause. */
+bool dataset_build(const struct conf *conf);
+
+/* If the build has left threads that are allowed, this returns in a forked copy of the process.
+ * It fills in the sizes of `built`. */
+bool dataset_freeze(const struct conf *conf, struct message_built *built);

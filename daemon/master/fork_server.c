@@ -2,7 +2,10 @@
 
 #include "allocator/heap.h"
 #include "daemon/crash/report.h"
+#include "daemon/master/forking.h"
+#include "daemon/master/renewal.h"
 #include "daemon/util/clock.h"
+#include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/worker.h"
 #include "ipc/message.h"
@@ -17,16 +20,16 @@
 
 enum { SWEEP_DELAY_MS = 10 };
 
-struct child {
+struct forked_worker {
     pid_t pid;
-    uint64_t worker; /* the broker's number for it */
+    uint64_t number; /* the broker's number for it */
 };
 
 struct server {
     const struct conf *conf;
     pid_t pid;
     int signals;
-    struct child *children;
+    struct forked_worker *workers;
     size_t count, capacity;
     uint64_t sweep_ns; /* when to look for strays; 0 when nobody has died since the last look */
 };
@@ -37,21 +40,21 @@ static const enum heap_rekey policies[] = {
     [CONF_REKEY_OPT_OUT] = HEAP_REKEY_OPT_OUT,
 };
 
-static void remember(struct server *server, struct child child)
+static void remember(struct server *server, struct forked_worker worker)
 {
     if (server->count == server->capacity) {
         server->capacity = 2 * server->capacity + 16;
-        server->children =
-            buffer_must(reallocarray(server->children, server->capacity, sizeof child));
+        server->workers =
+            buffer_must(reallocarray(server->workers, server->capacity, sizeof worker));
     }
-    server->children[server->count++] = child;
+    server->workers[server->count++] = worker;
 }
 
-static struct child *find(const struct server *server, pid_t pid)
+static struct forked_worker *find(const struct server *server, pid_t pid)
 {
     for (size_t i = 0; i < server->count; i++)
-        if (server->children[i].pid == pid)
-            return &server->children[i];
+        if (server->workers[i].pid == pid)
+            return &server->workers[i];
     return NULL;
 }
 
@@ -68,7 +71,7 @@ static pid_t fork_worker(struct server *server, const struct conf_pool *pool, co
                                        .socket = fds[0],
                                        .channel = fds[1],
                                        .before_fork_ns = clock_ns()};
-    pid_t pid = heap_fork(policies[pool->rekey]);
+    pid_t pid = forking_fork(policies[pool->rekey], renewal_apply_all, &heritage.is_renewed);
     if (pid == 0) {
         close(server->signals);
         worker_main(&heritage);
@@ -92,7 +95,7 @@ static bool serve_request(struct server *server)
         reply.forked.error = (uint64_t)errno;
     } else {
         reply.forked.pid = (uint64_t)pid;
-        remember(server, (struct child){pid, reply.forked.worker});
+        remember(server, (struct forked_worker){pid, reply.forked.worker});
     }
     message_send(PROCESS_SOCKET_FD, reply, NULL, NULL);
     close(fds[0]);
@@ -109,23 +112,26 @@ static void reap(struct server *server)
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
         if (!server->sweep_ns)
             server->sweep_ns = clock_ns() + SWEEP_DELAY_MS * 1000000;
-        struct child *child = find(server, pid);
-        if (!child)
+        struct forked_worker *worker = find(server, pid);
+        if (!worker)
             continue;
         /* A group keeps its number from reuse for as long as it has members. */
         kill(-pid, SIGKILL);
         struct message message = {.type = MESSAGE_EXITED,
-                                  .exited = {child->worker, (uint64_t)status}};
+                                  .exited = {worker->number, (uint64_t)status}};
         message_send(PROCESS_SOCKET_FD, message, NULL, NULL);
-        *child = server->children[--server->count];
+        *worker = server->workers[--server->count];
     }
 }
 
-/* A process in the master's group is the build's, and one in a living worker's is that worker's. */
+/* A stray is what a dead worker has left. */
 static void kill_if_stray(pid_t pid, void *context)
 {
     const struct server *server = context;
-    if (!find(server, pid) && getpgid(pid) != server->pid && !find(server, getpgid(pid)))
+    if (find(server, pid) || getpgid(pid) == getpgrp() || find(server, getpgid(pid)))
+        return;
+    struct lineage lineage = lineage_of(pid);
+    if (lineage.role != LINEAGE_BUILD && !find(server, lineage.founder))
         process_kill(pid);
 }
 

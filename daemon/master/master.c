@@ -3,8 +3,11 @@
 #include "daemon/crash/report.h"
 #include "daemon/master/dataset.h"
 #include "daemon/master/fork_server.h"
+#include "daemon/master/forking.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/table/table.h"
+#include "daemon/util/clock.h"
+#include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
 
 #include <fcntl.h>
@@ -119,19 +122,34 @@ static void send_tables(void)
     }
 }
 
+static _Noreturn void give_up(void)
+{
+    process_end_children();
+    report_fatal(build_failure());
+}
+
 void master_main(const char *path)
 {
     tie_to_broker();
     const struct conf *conf = receive_conf(path);
     struct oom_score score = raise_oom_score();
     forbid_ptrace();
+    forking_init();
+    /* What the build starts stays below the master, even when it turns itself into a daemon. */
+    lineage_found(LINEAGE_BUILD);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     struct message built = {.type = MESSAGE_BUILT};
+    uint64_t began = clock_ns();
     build_report_to(send_progress);
-    if (!dataset_build(conf, &built.built))
-        report_fatal(build_failure());
-    build_report_to(NULL);
+    if (!dataset_build(conf))
+        give_up();
     restore_oom_score(score);
+    built.built.build_ns = clock_ns() - began;
+    if (!dataset_freeze(conf, &built.built))
+        give_up();
+    built.built.freeze_ns = clock_ns() - began - built.built.build_ns;
+    build_report_to(NULL);
 
     send_tables();
     message_send(PROCESS_SOCKET_FD, built, NULL, NULL);

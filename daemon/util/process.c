@@ -36,8 +36,7 @@ struct process_text process_describe_bytes(uint64_t bytes)
     return words;
 }
 
-/* The text lasts until the next call. It is empty when the file cannot be read. */
-static const char *read_text(const char *path)
+const char *process_read_text(const char *path)
 {
     static struct buffer text;
     buffer_truncate(&text, 0);
@@ -55,7 +54,7 @@ uint64_t process_read_sizes(const char *path, const char *const *fields)
 {
     uint64_t kibibytes = 0;
     /* A process chooses the name on the first line of its status, so only line starts count. */
-    for (const char *line = read_text(path); *line; line += *line == '\n') {
+    for (const char *line = process_read_text(path); *line; line += *line == '\n') {
         for (const char *const *field = fields; *field; field++)
             if (strncmp(line, *field, strlen(*field)) == 0)
                 kibibytes += strtoull(line + strlen(*field), NULL, 10);
@@ -81,7 +80,7 @@ void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), vo
         return;
     for (const struct dirent *thread; (thread = readdir(threads));) {
         snprintf(path, sizeof path, "/proc/%d/task/%.16s/children", pid, thread->d_name);
-        buffer_printf(&children, "%s ", thread->d_name[0] == '.' ? "" : read_text(path));
+        buffer_printf(&children, "%s ", thread->d_name[0] == '.' ? "" : process_read_text(path));
     }
     closedir(threads);
     char *at = children.data;

@@ -23,6 +23,10 @@ struct process_text process_describe_end(int status);
 /* "1.5 GiB" */
 struct process_text process_describe_bytes(uint64_t bytes);
 
+/* A small file, such as one of /proc. The text lasts until the next call, and is empty when the
+ * file cannot be read. */
+const char *process_read_text(const char *path);
+
 /* Adds up fields of a file like /proc/meminfo, given with their colons and ending with NULL. Gives
  * bytes, and 0 when the file cannot be read. */
 uint64_t process_read_sizes(const char *path, const char *const *fields);

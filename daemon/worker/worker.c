@@ -4,6 +4,7 @@
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/clock.h"
+#include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/sandbox.h"
@@ -27,8 +28,9 @@ static void leave_master(const struct worker_heritage *heritage, struct channel 
     close(heritage->socket);
     close(heritage->channel);
 
-    /* A job's descendants are ended by their group. */
+    /* Its descendants are ended with it: at once by their group, and otherwise by their lineage. */
     setpgid(0, 0);
+    lineage_found(LINEAGE_WORKER);
     prctl(PR_SET_NAME, "brood-worker");
     sigset_t none;
     sigemptyset(&none);
@@ -66,7 +68,8 @@ void worker_main(const struct worker_heritage *heritage)
     heap_finish_rekey();
     reseed_libc();
     job_allow(pool->jobs);
-    if (!build_run_hooks(BUILD_WORKER_START) || (pool->sandbox && !close_sandbox()))
+    if (!heritage->is_renewed || !build_run_hooks(BUILD_WORKER_START) ||
+        (pool->sandbox && !close_sandbox()))
         report_fatal(build_failure());
 
     struct rusage usage;

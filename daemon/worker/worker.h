@@ -13,6 +13,7 @@ struct worker_heritage {
     pid_t master;
     int socket, channel;
     uint64_t before_fork_ns;
+    bool is_renewed; /* whether it has its own copies of what the build left open */
 };
 
 _Noreturn void worker_main(const struct worker_heritage *heritage);

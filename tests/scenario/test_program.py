@@ -76,3 +76,26 @@ def test_a_time_out_ends_the_program_and_its_children(daemon, folder):
     assert len(pids) == 3
     wait_for(lambda: not any(map(is_alive, pids)), "the program's processes to end")
     assert wire.call("sh", "echo next") == "next\n"
+
+
+def test_output_that_passes_through_an_orphan_is_whole(daemon, folder):
+    """The filter outlives the shell, and waits until the master has swept up after a worker."""
+    daemon.start(SHELL + pool() + "[pool:other]\nlisten = other.sock\ntimeout = 200ms\n")
+    wire = daemon.wire().send("sh", "setsid sh -c 'echo $$ >orphan; until [ -e swept ]; "
+                                    "do sleep 0.01; done; echo late' & echo early")
+    wait_for((folder / "orphan").exists)
+    error_of(daemon.wire("other").call("sh", "setsid sleep 60 & echo $! >stray; wait"))
+    wait_for(lambda: not is_alive((folder / "stray").read_text().strip()))
+    (folder / "swept").touch()
+    assert wire.read() == "early\nlate\n"
+
+
+def test_nothing_of_a_program_outlives_its_job_but_a_script_keeps_its_helper(daemon, folder):
+    (folder / "jobs.lua").write_text("return {start = function() helper = io.popen("
+                                     "'echo $$; exec sleep 60') return helper:read() end}")
+    wire = daemon.start(SHELL + "[lua:jobs]\nscript = jobs.lua\n" + pool()).wire()
+    helper = wire.call("start")
+    pids = wire.call("sh", "exec 3>&1 >/dev/null 2>&1; setsid sh -c "
+                           "'setsid sleep 60 3>&- & echo $$ $! >&3; exec sleep 60 3>&-' &")
+    assert [os.path.exists(f"/proc/{pid}") for pid in pids.split()] == [False, False]
+    assert is_alive(helper)

@@ -2,6 +2,7 @@
  */
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/job.h"
+#include "daemon/runtimes/program/custody.h"
 #include "daemon/runtimes/sources.h"
 #include "daemon/util/process.h"
 
@@ -21,6 +22,13 @@ enum { STREAMS = 3, READ_SIZE = 64 * 1024, ERROR_TAIL = 1000 };
 static const char *const inherited[] = {"PATH=", "HOME=", "LANG=", "LC_ALL=", "TZ=", "TMPDIR="};
 enum { INHERITED = sizeof inherited / sizeof *inherited };
 static char *environment[INHERITED + 1];
+
+static const char *folder; /* where programs run */
+
+struct program {
+    const struct conf_program *section;
+    char *path; /* found by the build, so that no job's PATH can change it */
+};
 
 struct child {
     pid_t pid;
@@ -48,9 +56,8 @@ static int open_pipe(struct child *child, int stream, int *far_end)
     return fcntl(ends[we_write], F_SETFL, O_NONBLOCK) < 0 ? errno : 0;
 }
 
-/* The child leads a group, so that its `kill 0` spares the worker. If the worker dies first, the
- * master inherits the child and kills that group. */
-static int spawn(struct child *child, char *const *words)
+/* The child leads a group, so that its `kill 0` spares the worker. */
+static int spawn(struct child *child, const char *path, char *const *words)
 {
     sigset_t all, none;
     /* sigfillset leaves out glibc's own two signals, which the program would then find ignored. */
@@ -66,7 +73,7 @@ static int spawn(struct child *child, char *const *words)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int far_ends[STREAMS] = {-1, -1, -1};
-    int error = 0;
+    int error = posix_spawn_file_actions_addchdir_np(&actions, folder);
     for (int stream = 0; stream < STREAMS && !error; stream++) {
         error = open_pipe(child, stream, &far_ends[stream]);
         if (!error)
@@ -75,7 +82,7 @@ static int spawn(struct child *child, char *const *words)
     if (!error)
         error = posix_spawn_file_actions_addclosefrom_np(&actions, STREAMS);
     if (!error)
-        error = posix_spawnp(&child->pid, words[0], &actions, &attributes, words, environment);
+        error = posix_spawn(&child->pid, path, &actions, &attributes, words, environment);
 
     for (int stream = 0; stream < STREAMS; stream++)
         if (far_ends[stream] >= 0)
@@ -85,8 +92,9 @@ static int spawn(struct child *child, char *const *words)
     return error;
 }
 
-static int start(struct child *child, char *const *command, const struct job *job)
+static int start(struct child *child, const struct program *program, const struct job *job)
 {
+    char *const *command = program->section->command;
     size_t count = 0;
     while (command[count])
         count++;
@@ -94,7 +102,7 @@ static int start(struct child *child, char *const *command, const struct job *jo
     memcpy(words, command, count * sizeof *words);
     for (size_t i = 1; i < job->arg_count; i++)
         words[count++] = (char *)job->args[i].bytes;
-    int error = spawn(child, words);
+    int error = spawn(child, program->path, words);
     free(words);
     return error;
 }
@@ -188,7 +196,7 @@ static void follow(struct job *job, const char *name, struct child *child)
     int status = 0;
     if (TEMP_FAILURE_RETRY(waitpid(child->pid, &status, 0)) < 0 && !error)
         error = errno;
-    kill(-child->pid, SIGKILL); /* what it has left in the background */
+    kill(-child->pid, SIGKILL);
 
     if (error == EMSGSIZE)
         job->reply.overflowed = true;
@@ -218,19 +226,21 @@ static bool check_arguments(struct job *job, const struct conf_program *program)
 
 static void run(struct job *job, void *context)
 {
-    const struct conf_program *program = context;
-    if (!check_arguments(job, program))
+    const struct program *program = context;
+    if (!check_arguments(job, program->section))
         return;
     struct child child = {
         .pipes = {{.fd = -1}, {.fd = -1}, {.fd = -1}},
         .input = job->arg_count ? job->args[0] : (struct resp_string){"", 0},
     };
-    const char *name = program->command[0];
-    int error = start(&child, program->command, job);
+    const char *name = program->section->command[0];
+    struct custody custody = custody_begin();
+    int error = start(&child, program, job);
     if (error)
         job_fail(job, "cannot start %s: %s (%s)", name, strerror(error), strerrorname_np(error));
     else
         follow(job, name, &child);
+    custody_end(&custody);
 
     for (int stream = 0; stream < STREAMS; stream++)
         close_pipe(&child, stream);
@@ -253,11 +263,18 @@ static void choose_environment(void)
 bool program_build_all(const struct conf *conf)
 {
     choose_environment();
+    custody_prepare();
+    folder = conf->folder;
     for (size_t i = 0; i < conf->program_count; i++) {
-        struct conf_program *program = &conf->programs[i];
-        build_step("program", program->name);
+        const struct conf_program *section = &conf->programs[i];
+        build_step("program", section->name);
+        struct program *program = buffer_must(malloc(sizeof *program));
+        *program = (struct program){section, conf_find_program(conf, section->command[0])};
+        if (!program->path)
+            return build_fail("[program:%s]: cannot run %s: it is not in PATH", section->name,
+                              section->command[0]);
         if (!job_register(
-                &(struct job_type){.name = program->name, .run = run, .context = program}))
+                &(struct job_type){.name = section->name, .run = run, .context = program}))
             return false;
     }
     return true;
