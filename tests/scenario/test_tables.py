@@ -138,3 +138,14 @@ def test_lookups_copy_none_of_the_dataset(daemon, folder):
     # Asking for the same rows first gives the worker's buffers their size.
     warm = private_after(keys[:100] * 20)
     assert private_after(keys) - warm < daemon.status()["master"]["shared_bytes"] / 20
+
+
+def test_the_log_tells_of_spaces_and_repeated_names_in_a_header(daemon, folder):
+    (folder / "spaced.csv").write_text("part, note, note\nbolt, long, steel\n")
+    daemon.start("[table:kept]\nfile = spaced.csv\nkey = part\n"
+                 "[table:trimmed]\nfile = spaced.csv\nkey = part\ntrim = yes\n")
+    assert daemon.client().hmget("kept:bolt", "note", "note_3") == [" long", " steel"]
+    assert daemon.client().hget("trimmed:bolt", "note_3") == "steel"
+    assert "[table:kept] the header has a space" in daemon.log()
+    assert "[table:trimmed] the header has a space" not in daemon.log()
+    assert "[table:kept] repeated column names" in daemon.log()

@@ -58,6 +58,16 @@ static void test_an_address_has_three_spellings(void **state)
                MALFORMED);
 }
 
+static void test_integers_written_as_floats(void **state)
+{
+    (void)state;
+    EXPECT(load("range = a, b", "v,a,b\nlow,-20.0,9.00\nhigh,1.200E+03,1.2340e3\n"), "-21", "none",
+           "-20", "low", "9", "low", "10", "none", "1199", "none", "1200", "high", "1234.0", "high",
+           "1235", "none", "1.000", MALFORMED, "1.5", MALFORMED, "1.", MALFORMED, ".0", MALFORMED,
+           "1.2E+03", MALFORMED, "1.2345e3", MALFORMED, "1.0e", MALFORMED, "1.0e-0", MALFORMED,
+           "9007199254740992.0", MALFORMED);
+}
+
 static void test_ends_of_the_line(void **state)
 {
     (void)state;
@@ -139,6 +149,7 @@ int main(void)
         cmocka_unit_test(test_key_formats),
         cmocka_unit_test(test_long_folded_key),
         cmocka_unit_test(test_an_address_has_three_spellings),
+        cmocka_unit_test(test_integers_written_as_floats),
         cmocka_unit_test(test_ends_of_the_line),
         cmocka_unit_test(test_random_tables_agree_with_a_scan),
     };

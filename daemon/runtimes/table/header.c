@@ -141,6 +141,10 @@ static bool take_names(struct load *load, const struct resp_string *names, size_
 
 static bool take_header(struct load *load, struct cells *cells, struct header *header)
 {
+    bool is_spaced = cells->filled > 1 && !cells->conf->trim;
+    for (size_t i = 1; i < cells->filled; i++)
+        is_spaced = is_spaced && cells->list[i].size && *cells->list[i].bytes == ' ';
+    load->table->has_spaced_header = is_spaced;
     bool good = take_names(load, cells->list, cells->count, header);
     input_advance(&load->input, cells->ending, cells->extra_lines);
     return good;

@@ -63,7 +63,9 @@ static bool add_range(struct load *load, const struct resp_string *ends,
         if (!point_parse(ends[i], hex, &points[i]))
             return input_fail(input, input->line, "\"%.*s\" in column \"%s\" is not %s",
                               TEXT_SHOWN(ends[i]), load->key_names[i],
-                              hex ? "hexadecimal" : "an integer or an IP address");
+                              hex ? "hexadecimal"
+                                  : "an integer or an IP address; write an integer with all of its "
+                                    "digits and no separators");
     if (!two && !point_parse_span(ends[0], hex, &points[0], &points[1]))
         return input_fail(input, input->line, "\"%.*s\" in column \"%s\" is not a range such as %s",
                           TEXT_SHOWN(ends[0]), load->key_names[0],

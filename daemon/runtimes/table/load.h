@@ -20,6 +20,7 @@ struct table {
     struct row_store rows;
     time_t file_time;
     struct tally titles, repeated_names, repeated_headers, short_rows, empty_keys;
+    bool has_spaced_header; /* as in "a, b", and `trim` is off */
 };
 
 struct load {

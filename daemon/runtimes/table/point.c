@@ -1,6 +1,7 @@
 #include "daemon/runtimes/table/point.h"
 
 #include <arpa/inet.h>
+#include <float.h>
 
 static bool parse_digits(struct resp_string text, unsigned base, uint128 *value)
 {
@@ -14,12 +15,43 @@ static bool parse_digits(struct resp_string text, unsigned base, uint128 *value)
     return text.size > 0;
 }
 
+/* Data frames and spreadsheets write integers as 1200.0 or 1.200E+03. Such a number is taken only
+ * if it shows every digit, and has no more than a double holds, since it may have been rounded
+ * otherwise. 1.000 is not, as its point may be a separator of thousands. */
+static bool parse_whole_float(struct resp_string text, uint128 *value)
+{
+    const char *end = text.bytes + text.size, *point = memchr(text.bytes, '.', text.size);
+    if (!point)
+        return false;
+    const char *mark = point + 1;
+    while (mark < end && *mark >= '0' && *mark <= '9')
+        mark++;
+    uint128 exponent = 0, part;
+    size_t decimals = (size_t)(mark - point - 1);
+    if (mark == end
+            ? decimals == 0 || decimals == 3
+            : (*mark | 0x20) != 'e' ||
+                  !parse_digits(text_between(mark + 1 + (mark + 1 < end && mark[1] == '+'), end),
+                                10, &exponent))
+        return false;
+    if (exponent > decimals || (size_t)(point - text.bytes) + exponent > DBL_DIG ||
+        !parse_digits(text_between(text.bytes, point), 10, &part))
+        return false;
+    for (size_t i = 1; i <= decimals; i++)
+        if (i <= exponent)
+            part = 10 * part + (unsigned)(point[i] - '0');
+        else if (point[i] != '0')
+            return false;
+    *value = part;
+    return true;
+}
+
 static bool parse_integer(struct resp_string text, struct point *point)
 {
     bool minus = *text.bytes == '-';
     if (minus || *text.bytes == '+')
         text = text_between(text.bytes + 1, text.bytes + text.size);
-    if (!parse_digits(text, 10, &point->value))
+    if (!parse_digits(text, 10, &point->value) && !parse_whole_float(text, &point->value))
         return false;
     point->negative = minus && point->value;
     if (point->negative)

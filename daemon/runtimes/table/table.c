@@ -33,6 +33,11 @@ static void log_table(const struct table *table)
     if (table->ranges.overlap_count)
         log_print(LOG_INFO, "[table:%s] %zu ranges overlap; ROWS answers with all", name,
                   table->ranges.overlap_count);
+    if (table->has_spaced_header)
+        log_print(LOG_WARNING,
+                  "[table:%s] the header has a space after each separator; cells keep such spaces "
+                  "unless \"trim = yes\"",
+                  name);
     log_tally(table, LOG_INFO, table->titles, "lines skipped above the header");
     log_tally(table, LOG_INFO, table->repeated_names,
               "repeated column names that end in their place, as in NAME_5");
