@@ -197,7 +197,7 @@ static void test_faults_name_line_and_cause(void **state)
         {"key = k", "{\"k\":1,\"k\":2}", ":1: two fields are both named \"k\""},
         {"key = k", "{\"K\":1}\n{\"K\":2,\"k\":3}", ": row 1 spells \"k\" another way"},
         {"key = k", "{\"k\":1,\"K\":2}\n{\"K\":3}", ":2: the row's \"k\" is missing"},
-        {"key = k", "{\"k\":\"a\\", ":1: bad JSON at byte 6 of the line: a string has no closing"},
+        {"key = k", "{\"k\":\"a\\", ":1: bad JSON at byte 6"},
         {"key = k", "{\"k\":\"\\ud83\"}", ":1: bad JSON at byte 6"},
         {"key = k", "{\"k\":1,\"v\":{\"a\" 1}}", ":1: bad JSON at byte 17"},
         {"key = k", "{\"k\":1,\"v\":[1}}", ":1: bad JSON at byte 14"},

@@ -60,10 +60,12 @@ static bool name_columns(struct load *load, const struct resp_string *cells, siz
             columns_add(&given, text_trim(cells[i]), i);
     header_free(header);
     header->given = buffer_must(calloc(count + 1, sizeof *header->given));
-    for (size_t i = 0, index; i < count; i++) {
+    for (size_t i = 0, next = 0; i < count; i++) {
         struct resp_string name = text_trim(cells[i]);
         header->given[i] = name.size;
-        if (name.size && columns_find(&given, name, &index) && given.list[index].position == i)
+        bool is_first = next < given.count && given.list[next].position == i;
+        next += is_first;
+        if (name.size && is_first)
             columns_add(&header->columns, name, i);
         else
             add_made_up_name(&header->columns, &given, name);

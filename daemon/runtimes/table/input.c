@@ -190,10 +190,7 @@ void input_close(struct input *input)
 
 struct resp_string input_line(const struct input *input)
 {
-    const char *end = input->at;
-    while (*end != '\n' && *end != '\r')
-        end++;
-    return text_between(input->at, end);
+    return (struct resp_string){input->at, strcspn(input->at, "\r\n")};
 }
 
 void input_advance(struct input *input, const char *ending, size_t lines)

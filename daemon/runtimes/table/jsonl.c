@@ -75,34 +75,41 @@ static enum half surrogate_at(const char *at)
     return at[3] < '8' ? HALF_NONE : (at[3] | 0x20) < 'c' ? HALF_HIGH : HALF_LOW;
 }
 
-/* UTF-8 has no form for half of a surrogate pair, which is left where a program cuts a string. It
- * becomes U+FFFD in a copy of the string, which the decoded text then overwrites. */
+/* UTF-8 has no form for half of a surrogate pair, which is left where a program cuts a string.
+ * Copies the string at the reader's place to `copy`, with the escape of U+FFFD for each. */
+static struct resp_string replace_lone_surrogates(const struct reader *reader, char *copy)
+{
+    char *to = copy;
+    for (const char *at = reader->at; at < reader->end;) {
+        enum half half = surrogate_at(at);
+        bool is_lone = half && !(half == HALF_HIGH && surrogate_at(at + 6) == HALF_LOW);
+        size_t size = half ? (is_lone ? 6 : 12) : *at == '\\' && at + 1 < reader->end ? 2 : 1;
+        to = mempcpy(to, is_lone ? "\\ufffd" : at, size);
+        if (*at == '"' && at > reader->at)
+            break;
+        at += size;
+    }
+    return text_between(copy, to);
+}
+
+static json_t *decode_string(struct resp_string text, json_error_t *error)
+{
+    return json_loadb(text.bytes, text.size,
+                      JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL, error);
+}
+
 static bool read_escaped_string(struct reader *reader, struct resp_string *value)
 {
-    char *copy = reader->decoded.data + reader->decoded.end, *to = copy;
-    const char *at = reader->at;
-    do {
-        enum half half = surrogate_at(at);
-        bool is_pair = half == HALF_HIGH && surrogate_at(at + 6) == HALF_LOW;
-        size_t size = is_pair ? 12 : half ? 6 : *at == '\\' && at + 1 < reader->end ? 2 : 1;
-        if (size == 1)
-            *to++ = *at;
-        else
-            to = mempcpy(to, half && !is_pair ? "\\ufffd" : at, size);
-        at += size;
-    } while (at < reader->end && *at != '"');
-    if (at == reader->end)
-        return fail(reader, "a string has no closing quote");
-    *to++ = *at++;
-
+    char *room = reader->decoded.data + reader->decoded.end;
     json_error_t error;
-    json_t *json = json_loadb(copy, (size_t)(to - copy), JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
+    json_t *json = decode_string(text_between(reader->at, reader->end), &error)
+                       ?: decode_string(replace_lone_surrogates(reader, room), &error);
     if (!json)
         return fail(reader, error.text);
-    *value = (struct resp_string){copy, json_string_length(json)};
+    *value = (struct resp_string){room, json_string_length(json)};
     buffer_append(&reader->decoded, json_string_value(json), value->size);
     json_decref(json);
-    reader->at = at;
+    reader->at += error.position;
     return true;
 }
 

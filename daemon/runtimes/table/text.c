@@ -40,7 +40,7 @@ static inline size_t space_at(struct resp_string text, bool end)
     return 0;
 }
 
-struct resp_string text_trim(struct resp_string text)
+struct resp_string text_trim_slowly(struct resp_string text)
 {
     for (size_t size; (size = space_at(text, false)); text.size -= size)
         text.bytes += size;

@@ -43,7 +43,14 @@ static inline void text_release(struct text_scratch *scratch)
 }
 
 /* Without the white space around it, no-break spaces included. */
-struct resp_string text_trim(struct resp_string text);
+struct resp_string text_trim_slowly(struct resp_string text);
+static inline struct resp_string text_trim(struct resp_string text)
+{
+    /* A byte beyond ASCII is negative. */
+    bool is_bare = text.size && (signed char)text.bytes[0] > ' ' &&
+                   (signed char)text.bytes[text.size - 1] > ' ';
+    return is_bare ? text : text_trim_slowly(text);
+}
 
 /* Trimmed and in one letter case. Beyond ASCII it
  * needs text_learn_cases, which a build calls only when it has such text, since the locale is one
