@@ -29,11 +29,19 @@ struct call {
     bool has_failed;
 };
 
+/* On such short text, strstr would take a tenth of the time that a line costs. */
+static const char *find_hole(const char *pattern)
+{
+    while ((pattern = strchr(pattern, '{')) && pattern[1] != '}')
+        pattern++;
+    return pattern;
+}
+
 static void write_filled(struct call *call, const char *pattern, struct resp_string filling)
 {
     struct buffer *word = &call->word;
     buffer_truncate(word, 0);
-    for (const char *hole; (hole = strstr(pattern, "{}")); pattern = hole + 2) {
+    for (const char *hole; (hole = find_hole(pattern)); pattern = hole + 2) {
         buffer_append(word, pattern, (size_t)(hole - pattern));
         buffer_append(word, filling.bytes, filling.size);
     }
@@ -215,7 +223,7 @@ int cli_call(const struct options *options)
     if (options->json || options->raw)
         call.style = options->json ? RENDER_JSON : RENDER_RAW;
     for (size_t i = 1; i < options->word_count; i++)
-        call.has_hole |= strstr(options->words[i], "{}") != NULL;
+        call.has_hole |= find_hole(options->words[i]) != NULL;
     if (!open_link(options, &call.link))
         return 1;
 
