@@ -32,23 +32,20 @@ void heap_area_place(struct area *threads, struct area *chunks, struct area *blo
     }
 }
 
-static bool map_range(const struct area *area, size_t from, size_t huge_from, size_t to)
+static bool map_range(const struct area *area, size_t from, size_t to)
 {
     if (!heap_os_map_at(area->start + from, to - from))
         return false;
-    size_t split = smaller(larger(huge_from, from), to);
-    heap_os_advise(area->start + from, split - from, MADV_NOHUGEPAGE);
-    heap_os_advise(area->start + split, to - split, MADV_HUGEPAGE);
+    heap_os_advise(area->start + from, to - from, MADV_NOHUGEPAGE);
     return true;
 }
 
-bool heap_area_grow(struct area *area, size_t size, size_t step, bool huge)
+bool heap_area_grow(struct area *area, size_t size, size_t step)
 {
     if (size <= area->mapped)
         return true;
     size = round_up(size, step);
-    if (size > area->capacity ||
-        !map_range(area, area->mapped, huge ? area->huge_from : size, size))
+    if (size > area->capacity || !map_range(area, area->mapped, size))
         return false;
     area->mapped = size;
     return true;
@@ -94,26 +91,18 @@ void heap_area_punch(const struct area *area, struct holes *holes, size_t from, 
 }
 
 /* A hole is filled from its start, so that it never becomes two. */
-bool heap_area_fill(const struct area *area, struct holes *holes, size_t from, size_t to, bool huge)
+bool heap_area_fill(const struct area *area, struct holes *holes, size_t from, size_t to)
 {
     for (size_t i = holes->count; i-- > 0 && holes->at[i].to > from;) {
         struct hole *hole = &holes->at[i];
         if (hole->from >= to)
             continue;
         size_t end = smaller(hole->to, round_up(to, HUGE_PAGE));
-        if (!map_range(area, hole->from, huge ? 0 : end, end))
+        if (!map_range(area, hole->from, end))
             return false;
         hole->from = end;
         if (end == hole->to)
             shift_holes(holes, i + 1, i);
     }
     return true;
-}
-
-bool heap_area_is_hole(const struct holes *holes, size_t offset)
-{
-    for (size_t i = 0; i < holes->count; i++)
-        if (holes->at[i].from <= offset && offset < holes->at[i].to)
-            return true;
-    return false;
 }

@@ -9,7 +9,6 @@ struct area {
     char *start;
     size_t mapped;
     size_t capacity;
-    size_t huge_from; /* bytes past this offset ask for huge pages when they are mapped */
 };
 
 enum { HOLES_MAX = 64 };
@@ -24,13 +23,12 @@ struct holes {
 
 /* Chooses where the three areas lie. */
 void heap_area_place(struct area *threads, struct area *chunks, struct area *blocks);
-/* Maps the area up to at least `size`, in multiples of `step`. New memory reads as zeros. */
-bool heap_area_grow(struct area *area, size_t size, size_t step, bool huge);
+/* Maps the area up to at least `size`, in multiples of `step`. New memory reads as zeros, and
+ * is on small pages. */
+bool heap_area_grow(struct area *area, size_t size, size_t step);
 void heap_area_shrink(struct area *area, size_t size);
 
 /* Unmaps what it can of a range of zeros. There is a limit, since each hole splits a mapping. */
 void heap_area_punch(const struct area *area, struct holes *holes, size_t from, size_t to);
 /* Maps the range again wherever it has holes. */
-bool heap_area_fill(const struct area *area, struct holes *holes, size_t from, size_t to,
-                    bool huge);
-bool heap_area_is_hole(const struct holes *holes, size_t offset);
+bool heap_area_fill(const struct area *area, struct holes *holes, size_t from, size_t to);

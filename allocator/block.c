@@ -30,14 +30,16 @@ static unsigned class_for(size_t alignment, size_t size)
     return class_of(round_up(larger(size, 1), alignment));
 }
 
-static void *alloc_large(size_t alignment, size_t size, size_t *dirty)
+static void *alloc_large(size_t alignment, size_t size, size_t spare_units, size_t *dirty)
 {
     heap_enter();
     heap_remote_collect(heap_self);
     heap_lock();
-    struct run *span = heap_span_take(units_of(size), alignment, dirty);
+    struct run *span = heap_span_take(
+        (struct span_request){units_of(size), spare_units, alignment, SPAN_FOR_LARGER}, dirty);
     void *block = NULL;
     if (span) {
+        span->block_units = (uint32_t)units_of(size);
         heap_unit_retag(span->unit, heap.nobody | CLASS_LARGE);
         block = slot_hand_out(unit_start(span->unit));
     }
@@ -59,7 +61,7 @@ void *heap_refuse_cached(const struct bin *bin, void *slot)
 void *heap_alloc_slowly(size_t size)
 {
     if (size > SMALL_MAX)
-        return alloc_large(UNIT, size, NULL);
+        return alloc_large(UNIT, size, 0, NULL);
     heap_enter();
     return or_no_memory(heap_thread_refill(class_of(larger(size, 1))));
 }
@@ -68,13 +70,13 @@ void *heap_alloc_aligned(size_t alignment, size_t size)
 {
     unsigned size_class = class_for(alignment, size);
     return is_small(size_class) ? heap_alloc(class_size(size_class))
-                                : alloc_large(alignment, size, NULL);
+                                : alloc_large(alignment, size, 0, NULL);
 }
 
 void *heap_alloc_zeroed(size_t size)
 {
     size_t dirty = size;
-    void *block = size > SMALL_MAX ? alloc_large(UNIT, size, &dirty) : heap_alloc(size);
+    void *block = size > SMALL_MAX ? alloc_large(UNIT, size, 0, &dirty) : heap_alloc(size);
     return block ? memset(block, 0, smaller(dirty, size)) : NULL;
 }
 
@@ -92,7 +94,7 @@ static inline unsigned class_of_block(const void *block, enum heap_use use)
 static size_t size_of_block(const void *block, unsigned size_class)
 {
     return is_small(size_class) ? class_size(size_class)
-                                : run_at(offset_of(block) / UNIT)->units * UNIT;
+                                : run_at(offset_of(block) / UNIT)->block_units * UNIT;
 }
 
 size_t heap_block_size(const void *block)
@@ -123,19 +125,22 @@ static ALWAYS_INLINE void put_in_run(void *block, struct bin *bin, _Atomic uint6
         heap_thread_settle(bin, run, run->room == 1);
 }
 
-/* A thread may come by full runs of a class that it has never used. */
-__attribute__((cold, noinline)) static void put_in_new_bin(void *block, _Atomic uint64_t *word,
-                                                           uint64_t rest)
+/* A thread may also come by full runs of a class that it has never used. */
+__attribute__((noinline)) static void put_without_cache(void *block, _Atomic uint64_t *word,
+                                                        uint64_t rest)
 {
-    put_in_run(block, heap_thread_bin(heap_self, class_at(offset_of(block) / UNIT)), word, rest);
+    unsigned size_class = class_at(offset_of(block) / UNIT);
+    struct bin *bin = heap_thread_bin(heap_self, size_class);
+    heap_thread_missed_cache(size_class);
+    put_in_run(block, bin, word, rest);
 }
 
 void heap_put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
 {
-    if (likely(bin->size))
+    if (likely(has_cache(bin)))
         put_in_run(block, bin, word, rest);
     else
-        put_in_new_bin(block, word, rest);
+        put_without_cache(block, word, rest);
 }
 
 static void free_large(void *block)
@@ -169,11 +174,30 @@ void heap_free_slowly(void *block)
 
 static bool resize_in_place(void *block, size_t size)
 {
+    struct run *span = run_at(offset_of(block) / UNIT);
+    size_t units = units_of(size);
+    if (units == span->block_units)
+        return true;
     heap_enter();
     heap_lock();
-    bool done = heap_span_resize(run_at(offset_of(block) / UNIT), units_of(size));
+    bool done =
+        (units > span->block_units && units <= span->units) || heap_span_resize(span, units);
+    if (done)
+        span->block_units = (uint32_t)units;
     heap_unlock();
     return done;
+}
+
+/* A large block that grows in small steps gets room for more, or it would be copied at each. */
+static void *alloc_successor(size_t old_size, size_t size)
+{
+    size_t roomy = old_size + old_size / 2;
+    if (size <= SMALL_MAX || size >= roomy)
+        return heap_alloc(size);
+    int saved = errno;
+    void *block = alloc_large(UNIT, size, units_of(roomy) - units_of(size), NULL);
+    errno = saved;
+    return block ? block : heap_alloc(size);
 }
 
 static void move_bytes(char *to, char *from, size_t size)
@@ -195,9 +219,10 @@ void *heap_resize(void *block, size_t size)
     if (size_class == class_for(GRANULE, size) &&
         (size_class != CLASS_LARGE || resize_in_place(block, size)))
         return block;
-    void *moved = heap_alloc(size);
+    size_t old_size = size_of_block(block, size_class);
+    void *moved = alloc_successor(old_size, size);
     if (moved) {
-        move_bytes(moved, block, smaller(size, size_of_block(block, size_class)));
+        move_bytes(moved, block, smaller(size, old_size));
         heap_free(block);
     }
     return moved;
@@ -207,6 +232,7 @@ bool heap_trim(void)
 {
     heap_enter();
     heap_thread_trim();
+    heap_remote_trim();
     heap_lock();
     bool any = heap_span_purge_all();
     heap_unlock();

@@ -179,7 +179,6 @@ static bool move_heap(struct store *store, uint8_t *pages)
     size_t described = blocks / CHUNK * sizeof(struct chunk);
     char *chunks = heap.chunk_area.start;
     /* Every child inherits the rest of the descriptors' last huge page, which is only zeros. */
-    heap_os_advise(chunks, heap.chunk_area.mapped, MADV_NOHUGEPAGE);
     heap_os_discard(chunks + described, heap.chunk_area.mapped - described);
     if (!move_area(store, heap.base, pages, blocks / page))
         return false;
@@ -237,7 +236,7 @@ int heap_freeze(void)
     int cause = errno;
     heap_os_unmap(pages, survey_size);
     /* Mapping the first fresh chunk here spares each child the calls. */
-    heap_area_grow(&heap.block_area, heap.frozen_units * UNIT + 1, CHUNK, false);
+    heap_area_grow(&heap.block_area, heap.frozen_units * UNIT + 1, CHUNK);
     errno = cause;
     return moved ? 0 : -1;
 }

@@ -7,7 +7,6 @@
 
 #include "allocator/fault.h"
 #include "allocator/inherit.h"
-#include "allocator/span.h"
 #include "allocator/thread.h"
 
 #define THREAD_AREA_STEP ((size_t)64 << 10)
@@ -46,7 +45,7 @@ bool heap_generation_reserve(size_t threads)
     size_t size = sizeof(struct generation) + threads * sizeof(struct thread_heap);
     if (size <= heap.thread_area.mapped)
         return true;
-    if (!heap_area_grow(&heap.thread_area, size, THREAD_AREA_STEP, false))
+    if (!heap_area_grow(&heap.thread_area, size, THREAD_AREA_STEP))
         return false;
     wipe_on_fork(!forking.keeps_all);
     return true;
@@ -57,7 +56,6 @@ static void begin_generation(enum heap_rekey policy)
 {
     heap.nobody += UINT64_C(1) << TAG_GENERATION_SHIFT;
     heap.inherited_units = heap.frontier;
-    heap_span_start_small();
     if (policy != HEAP_REKEY_OPT_OUT)
         heap_key_renew();
     if (policy == HEAP_REKEY_LAZY)
@@ -91,9 +89,22 @@ static void begin_child(void)
     heap.stats.rekey_ns = heap_os_nanoseconds() - start;
 }
 
+/* glibc's fork locks the list of streams after the handlers have run. That lock's holder may be
+ * waiting for a stream whose holder is in malloc, so it must come before the heap's. */
+#ifdef __GLIBC__
+void lock_streams(void) __asm__("_IO_list_lock");
+void unlock_streams(void) __asm__("_IO_list_unlock");
+void reset_streams_lock(void) __asm__("_IO_list_resetlock");
+#else
+#define lock_streams() ((void)0)
+#define unlock_streams() ((void)0)
+#define reset_streams_lock() ((void)0)
+#endif
+
 static void before_fork(void)
 {
     heap_enter();
+    lock_streams();
     heap_lock();
     forking.holds_lock = true;
     /* Another thread's lists may be half changed, so with one of those even opt-out starts anew. */
@@ -111,6 +122,12 @@ static void after_fork(void)
     heap_unlock();
 }
 
+static void after_fork_in_parent(void)
+{
+    after_fork();
+    unlock_streams();
+}
+
 static void wipe_generation(void)
 {
     heap_os_purge(heap.thread_area.start, heap.thread_area.mapped);
@@ -118,6 +135,7 @@ static void wipe_generation(void)
 
 static void after_fork_in_child(void)
 {
+    reset_streams_lock();
     /* An earlier handler that allocated has re-keyed already. */
     if (!forking.holds_lock)
         return;
@@ -166,7 +184,7 @@ static void set_up(void)
     atomic_store(&now->ready, true);
     atomic_store(&heap.now, now);
     /* The first handlers to be registered are the last before a fork and the first after it. */
-    if (pthread_atfork(before_fork, after_fork, after_fork_in_child) != 0)
+    if (pthread_atfork(before_fork, after_fork_in_parent, after_fork_in_child) != 0)
         heap_die("cannot register the fork handlers", NULL);
 }
 

@@ -9,6 +9,7 @@
 
 #include "allocator/block.h"
 #include "allocator/generation.h"
+#include "allocator/interface_libc.h"
 
 static struct {
     void *(*malloc)(size_t size);
@@ -58,7 +59,8 @@ static bool is_own(void)
 /* The fork handlers must be in place even if the program forks before it allocates. */
 __attribute__((constructor(101))) static void start(void)
 {
-    is_own();
+    if (is_own())
+        heap_redirect_libc();
 }
 
 __attribute__((noinline)) static void *malloc_slowly(size_t size)

@@ -47,6 +47,7 @@ struct run {
     union {
         uint32_t epoch;
         uint32_t dirty_units; /* of a free span */
+        uint32_t block_units; /* of a large block; the rest of its span is room to grow */
     };
     uint32_t inbox_next; /* belongs to the unit, whatever span it is in */
     uint32_t reciprocal; /* 2^32 / slot size, rounded up */
@@ -61,10 +62,11 @@ struct run {
  * allocated exactly when it is live and not pending. Only a run's owner writes `live`. */
 struct chunk {
     alignas(64) _Atomic uint64_t tags[CHUNK_UNITS];
-    struct run runs[CHUNK_UNITS];
+    uint64_t dirty[CHUNK_UNITS / 64]; /* free units that may not be zeros */
+    bool is_huge; /* it was given a huge page, and none of that has been purged */
+    alignas(64) struct run runs[CHUNK_UNITS];
     _Atomic uint64_t live[CHUNK_WORDS];
     _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
-    uint64_t dirty[CHUNK_UNITS / 64];      /* free units that may not be zeros */
 };
 
 /* One thread's share of one size class. All zeros until the thread first uses the class. */
@@ -82,6 +84,14 @@ struct cached_slot {
 
 enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
 
+/* The state of budget.h. */
+struct cache_account {
+    size_t own_bytes, borrowed_bytes; /* what the thread's caches may hold, by who pays for it */
+    uint8_t misses[CLASS_COUNT];
+    bool is_own[CLASS_COUNT]; /* the class's cache counts in `own_bytes` */
+    uint8_t last_evicted;
+};
+
 #define TABLED_MAX ((size_t)2048)
 
 /* NOLINTNEXTLINE(*.Padding): what other threads write has a cache line to itself */
@@ -90,10 +100,28 @@ struct thread_heap {
     uint16_t bin_offsets[TABLED_MAX / GRANULE + 1]; /* by granules: class_of is slower */
     uint64_t tag;                                   /* 0 in a child that has not re-keyed yet */
     struct thread_heap *next_idle;
+    struct cache_account account;
+    _Atomic uint32_t gather_lock;       /* held to act on the pending frees in the thread's runs */
     alignas(64) _Atomic uint32_t inbox; /* one more than a unit with pending frees, or 0 */
-    _Atomic bool attached;
+    /* Roughly, the units in the inbox, and how many of them hold nothing but pending frees. */
+    _Atomic uint32_t queued_units, emptied_units;
+    /* These change seldom, and other threads read them often. */
+    alignas(64) _Atomic bool attached;
+    _Atomic bool is_behind; /* the inbox is long */
     /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
     alignas(64) struct cached_slot cache[CLASS_COUNT * CACHE_SLOTS];
+};
+
+/* What a span is taken for. A program fills its small blocks, but maybe not the larger ones. */
+enum span_use { SPAN_FOR_SMALL, SPAN_FOR_LARGER, SPAN_USES };
+
+/* The state of density.h. */
+struct density {
+    size_t credit[SPAN_USES]; /* how many more chunks get a huge page */
+    size_t
+        sample_units[SPAN_USES]; /* untouched ones on small pages, taken since the last verdict */
+    size_t faults_before;        /* when the sample began */
+    bool has_verdict;
 };
 
 /* What a child must not inherit. The kernel gives it zeros here however it was forked, which sends
@@ -105,6 +133,8 @@ struct generation {
     uint32_t threads_made;
     uint32_t threads_attached;
     struct thread_heap *idle;
+    _Atomic size_t lent_bytes; /* the part of the caches' common budget that is taken */
+    struct density density;
     struct run *orphans[CLASS_COUNT];  /* rings of runs that have room and no owner */
     struct run *reusable[CLASS_COUNT]; /* rings of inherited runs that are worth converting */
     struct thread_heap threads[];
@@ -140,8 +170,7 @@ struct heap {
     bool shuns_huge_pages;
     struct heap_stats stats;
 
-    size_t frontier;    /* units from here on are in no span, and read as zeros */
-    size_t fresh_until; /* free spans are passed over while the frontier is below this */
+    size_t frontier; /* units from here on are in no span, and read as zeros */
     size_t used_units, peak_units, dirty_units;
     size_t largest_freed;
     struct span_bins clean, dirty;

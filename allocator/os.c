@@ -1,10 +1,12 @@
 #include "allocator/os.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
 #include <sys/random.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -90,6 +92,34 @@ void heap_os_discard(char *start, size_t size)
     heap_os_advise(start + before, inner, MADV_DONTNEED);
 }
 
+/* Taking the advice back keeps the area one mapping, and keeps khugepaged from filling in the
+ * pages that are purged later. */
+void heap_os_make_huge(char *start)
+{
+    if (!heap_os_advise(start, HUGE_PAGE, MADV_HUGEPAGE))
+        return;
+    *(volatile char *)start = 0;
+    heap_os_advise(start, HUGE_PAGE, MADV_NOHUGEPAGE);
+}
+
+size_t heap_os_processors(void)
+{
+    int saved = errno;
+    cpu_set_t set;
+    int count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
+    errno = saved;
+    return (size_t)count;
+}
+
+size_t heap_os_faults(void)
+{
+    int saved = errno;
+    struct rusage usage = {0};
+    getrusage(RUSAGE_SELF, &usage);
+    errno = saved;
+    return (size_t)usage.ru_minflt;
+}
+
 void heap_os_random(void *bytes, size_t size)
 {
     int saved = errno;
@@ -133,12 +163,17 @@ static void futex(_Atomic uint32_t *word, int operation, uint32_t value)
     errno = saved;
 }
 
+bool heap_os_try_lock(_Atomic uint32_t *lock)
+{
+    uint32_t expected = OPEN;
+    return atomic_compare_exchange_strong(lock, &expected, HELD);
+}
+
 void heap_os_lock(_Atomic uint32_t *lock)
 {
     for (int spin = 0; spin < SPINS; spin++) {
-        uint32_t expected = OPEN;
         if ((spin == 0 || atomic_load_explicit(lock, memory_order_relaxed) == OPEN) &&
-            atomic_compare_exchange_strong(lock, &expected, HELD))
+            heap_os_try_lock(lock))
             return;
 #ifdef __x86_64__
         __builtin_ia32_pause();

@@ -34,7 +34,13 @@ bool heap_os_advise(void *start, size_t size, int advice);
 void heap_os_purge(char *start, size_t size);
 /* Drops the private copies of the whole pages in the range. */
 void heap_os_discard(char *start, size_t size);
+/* Puts a huge page at an untouched address, if the kernel has one. */
+void heap_os_make_huge(char *start);
 size_t heap_os_page_size(void);
+/* How many processors the process may run on. */
+size_t heap_os_processors(void);
+/* How many page faults the process has taken. */
+size_t heap_os_faults(void);
 
 void heap_os_random(void *bytes, size_t size);
 uint64_t heap_os_nanoseconds(void);
@@ -43,4 +49,5 @@ const char *heap_os_setting(const char *name);
 
 /* A lock whose zero value is open. */
 void heap_os_lock(_Atomic uint32_t *lock);
+bool heap_os_try_lock(_Atomic uint32_t *lock);
 void heap_os_unlock(_Atomic uint32_t *lock);

@@ -5,6 +5,9 @@
 #include "allocator/run.h"
 #include "allocator/thread.h"
 
+/* An owner is taken to be idle if so many units are queued, and then as many more are emptied. */
+enum { BACKLOG_UNITS = 32 };
+
 static struct thread_heap *attached_owner(uint64_t tag)
 {
     uint32_t number = (uint32_t)tag >> TAG_THREAD_SHIFT;
@@ -41,6 +44,28 @@ static bool adopt(size_t unit)
     return true;
 }
 
+static void enqueue(struct thread_heap *owner, size_t unit)
+{
+    if (atomic_fetch_add(&owner->queued_units, 1) >= BACKLOG_UNITS && !owner->is_behind)
+        atomic_store(&owner->is_behind, true);
+    uint32_t first = atomic_load(&owner->inbox);
+    do
+        run_at(unit)->inbox_next = first;
+    while (!atomic_compare_exchange_weak(&owner->inbox, &first, (uint32_t)unit + 1));
+    if (!atomic_load(&owner->attached))
+        heap_remote_collect(owner);
+}
+
+/* Returns one more than the first unit, or 0. */
+static uint32_t take_inbox(struct thread_heap *owner)
+{
+    atomic_store_explicit(&owner->queued_units, 0, memory_order_relaxed);
+    atomic_store_explicit(&owner->emptied_units, 0, memory_order_relaxed);
+    if (atomic_load(&owner->is_behind))
+        atomic_store(&owner->is_behind, false);
+    return atomic_exchange(&owner->inbox, 0);
+}
+
 /* Sees that someone will gather the unit's pending frees. Its run may have been emptied, released
  * and replaced since they were marked: a needless notice is harmless. */
 static void announce(size_t unit)
@@ -56,12 +81,26 @@ static void announce(size_t unit)
         if (owner && atomic_compare_exchange_strong(tag_at(unit), &tag, tag | TAG_QUEUED))
             break;
     }
-    uint32_t first = atomic_load(&owner->inbox);
-    do
-        run_at(unit)->inbox_next = first;
-    while (!atomic_compare_exchange_weak(&owner->inbox, &first, (uint32_t)unit + 1));
-    if (!atomic_load(&owner->attached))
-        heap_remote_collect(owner);
+    enqueue(owner, unit);
+}
+
+/* Takes a unit out of the queue, and gathers its frees. False if the run is not the thread's. */
+static bool gather(struct thread_heap *self, size_t unit)
+{
+    if (self->tag)
+        heap_os_lock(&self->gather_lock);
+    uint64_t tag = atomic_fetch_and(tag_at(unit), ~TAG_QUEUED);
+    bool is_own = owner_in(tag) == self->tag;
+    if (is_own) {
+        struct bin *bin = heap_thread_bin(self, tag & TAG_CLASS);
+        struct run *run = run_holding(unit);
+        bool was_full = run->room == 0;
+        heap_run_gather(run, &bin->key, unit);
+        heap_thread_settle(bin, run, was_full);
+    }
+    if (self->tag)
+        heap_os_unlock(&self->gather_lock);
+    return is_own;
 }
 
 void heap_remote_collect(struct thread_heap *thread)
@@ -69,31 +108,94 @@ void heap_remote_collect(struct thread_heap *thread)
     if (!atomic_load(&thread->inbox))
         return;
     struct thread_heap *self = heap_self;
-    for (uint32_t next = atomic_exchange(&thread->inbox, 0); next;) {
+    for (uint32_t next = take_inbox(thread); next;) {
         size_t unit = next - 1;
         next = run_at(unit)->inbox_next;
-        uint64_t tag = atomic_fetch_and(tag_at(unit), ~TAG_QUEUED);
-        if (owner_in(tag) != self->tag) {
+        if (!gather(self, unit))
             announce(unit);
-            continue;
-        }
-        struct bin *bin = heap_thread_bin(self, tag & TAG_CLASS);
-        struct run *run = run_holding(unit);
-        bool was_full = run->room == 0;
-        heap_run_gather(run, &bin->key, unit);
-        heap_thread_settle(bin, run, was_full);
     }
+}
+
+/* Releases the runs that others have emptied, in place of their owner, and with `purges` also the
+ * emptied pages of the rest. The owner goes on undisturbed: it reaches a full run only by freeing a
+ * block there or by gathering. */
+static void reclaim(struct thread_heap *owner, bool purges)
+{
+    heap_lock();
+    /* The owner takes the two locks in the other order. If it is gathering, it is not idle. */
+    if (!heap_os_try_lock(&owner->gather_lock)) {
+        heap_unlock();
+        return;
+    }
+    uint32_t first = take_inbox(owner);
+    for (uint32_t next = first; next; next = run_at(next - 1)->inbox_next) {
+        if (owner_in(peek(tag_at(next - 1))) != owner->tag || !atomic_load(&owner->attached))
+            continue;
+        struct run *run = run_holding(next - 1);
+        if (heap_run_is_all_pending(run))
+            heap_run_reclaim(run);
+        else if (purges)
+            heap_run_purge_pending(run);
+    }
+    heap_os_unlock(&owner->gather_lock);
+    heap_unlock();
+    for (uint32_t next = first; next;) {
+        size_t unit = next - 1;
+        next = run_at(unit)->inbox_next;
+        if (owner_in(peek(tag_at(unit))) == owner->tag) {
+            enqueue(owner, unit);
+        } else {
+            atomic_fetch_and(tag_at(unit), ~TAG_QUEUED);
+            announce(unit);
+        }
+    }
+}
+
+/* By the bitmaps alone, since the unit's run may be released at any moment. */
+static bool is_emptied(size_t unit)
+{
+    for (size_t offset = (unit + 1) * UNIT; offset > unit * UNIT;) {
+        offset -= WORD_BYTES;
+        if (peek(live_word(offset)) & ~peek(pending_word(offset)))
+            return false;
+    }
+    return true;
+}
+
+/* Waiting for an eighth of the inbox keeps the cost of walking it in proportion. */
+static void count_emptied(struct thread_heap *owner, uint64_t tag)
+{
+    uint32_t units = (uint32_t)round_up(class_size(tag & TAG_CLASS), UNIT) / UNIT;
+    uint32_t emptied = units + atomic_fetch_add(&owner->emptied_units, units);
+    if (emptied >= larger(BACKLOG_UNITS, atomic_load(&owner->queued_units) / 8))
+        reclaim(owner, false);
 }
 
 void heap_remote_free(void *block)
 {
     size_t offset = offset_of(block), unit = offset / UNIT;
-    uint64_t bit = granule_bit(offset);
-    if (atomic_fetch_or(pending_word(offset), bit) & bit)
+    uint64_t bit = granule_bit(offset), pending = atomic_fetch_or(pending_word(offset), bit);
+    if (pending & bit)
         heap_die_of_pointer(USE_FREE, block);
     uint64_t tag = atomic_load(tag_at(unit));
-    if (is_inherited(tag))
+    if (is_inherited(tag)) {
         heap_inherit_freed(offset);
-    else if (!(tag & TAG_QUEUED))
+        return;
+    }
+    if (!(tag & TAG_QUEUED))
         announce(unit);
+    struct thread_heap *owner = attached_owner(tag);
+    if (owner && atomic_load(&owner->is_behind) && owner != heap_self &&
+        (pending | bit) == peek(live_word(offset)) && is_emptied(unit))
+        count_emptied(owner, tag);
+}
+
+void heap_remote_trim(void)
+{
+    heap_lock();
+    size_t count = heap.now->threads_made;
+    heap_unlock();
+    for (struct thread_heap *owner = heap.now->threads; count--; owner++)
+        if (atomic_load(&owner->inbox))
+            reclaim(owner, true);
 }

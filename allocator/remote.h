@@ -8,3 +8,5 @@
 void heap_remote_free(void *block);
 /* Empties the inbox of the caller's own heap, or of one that no thread has. */
 void heap_remote_collect(struct thread_heap *thread);
+/* Gives back what has been freed in the runs of other threads, however idle those are. */
+void heap_remote_trim(void);

@@ -3,7 +3,7 @@
 #include "allocator/span.h"
 
 /* The fewest units whose tail wastes no more than a thirty-second. */
-static size_t units_for(size_t size)
+size_t heap_run_units(size_t size)
 {
     size_t units = round_up(size, UNIT) / UNIT;
     while (units * UNIT % size > units * UNIT / 32)
@@ -30,7 +30,9 @@ static void retag(const struct run *run, uint64_t tag)
 struct run *heap_run_create(unsigned size_class, uint64_t owner)
 {
     size_t size = class_size(size_class);
-    struct run *run = heap_span_take(units_for(size), UNIT, NULL);
+    enum span_use use = size <= UNIT / 4 ? SPAN_FOR_SMALL : SPAN_FOR_LARGER;
+    struct run *run =
+        heap_span_take((struct span_request){heap_run_units(size), 0, UNIT, use}, NULL);
     if (!run)
         return NULL;
     for (size_t unit = run->unit + 1; unit < run->unit + run->units; unit++)
@@ -84,6 +86,36 @@ size_t heap_run_count_allocated(const struct run *run)
     for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
         count += (size_t)__builtin_popcountl(peek(live_word(offset)) & ~peek(pending_word(offset)));
     return count;
+}
+
+bool heap_run_is_all_pending(const struct run *run)
+{
+    size_t count = 0, end = (run->unit + run->units) * UNIT;
+    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
+        count += (size_t)__builtin_popcountl(atomic_load(pending_word(offset)) &
+                                             peek(live_word(offset)));
+    return count == run->capacity;
+}
+
+void heap_run_reclaim(struct run *run)
+{
+    /* A child that is forked meanwhile must expect no links here. */
+    run->carved = 0;
+    size_t end = (run->unit + run->units) * UNIT;
+    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
+        settle_word(offset, peek(pending_word(offset)));
+    heap_run_release(run);
+}
+
+void heap_run_purge_pending(const struct run *run)
+{
+    size_t size = class_size(class_at(run->unit)), from = run->unit * UNIT;
+    for (size_t offset = from, end = from + run->capacity * size; offset <= end; offset += size) {
+        if (offset < end && atomic_load(pending_word(offset)) & granule_bit(offset))
+            continue;
+        heap_os_discard(heap.base + from, offset - from);
+        from = offset + size;
+    }
 }
 
 void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t owner)

@@ -44,6 +44,10 @@ static inline void run_put(struct run *run, const struct link_key *key, void *sl
 
 /* Moves the pending frees of one of the run's units to its free list. For the run's owner. */
 void heap_run_gather(struct run *run, const struct link_key *key, size_t unit);
+/* The length of a run whose slots have this size. */
+size_t heap_run_units(size_t size);
+/* Whether another thread has freed every slot, so that the owner has no reason to look at it. */
+bool heap_run_is_all_pending(const struct run *run);
 /* The slots that are allocated, by the bitmaps alone. */
 size_t heap_run_count_allocated(const struct run *run);
 
@@ -53,6 +57,10 @@ size_t heap_run_count_allocated(const struct run *run);
 struct run *heap_run_create(unsigned size_class, uint64_t owner);
 /* For a run with no link left in it. */
 void heap_run_release(struct run *run);
+/* Releases a run that is all pending. Its owner must be kept from gathering. */
+void heap_run_reclaim(struct run *run);
+/* Returns to the system the pages that only pending blocks cover. Likewise. */
+void heap_run_purge_pending(const struct run *run);
 void heap_unit_retag(size_t unit, uint64_t tag);
 /* Gives a run that is on no ring to `owner`, with the frees that are pending in it. */
 void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t owner);

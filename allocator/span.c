@@ -1,11 +1,10 @@
 #include "allocator/span.h"
 
 #include <string.h>
-#include <sys/mman.h>
+
+#include "allocator/density.h"
 
 #define MIB_UNITS (((size_t)1 << 20) / UNIT)
-/* A process grows by this much on small pages before it asks for huge ones. */
-#define SMALL_PAGE_BYTES (2 * CHUNK)
 /* Free memory that is kept however little is in use. */
 #define KEPT_UNITS (8 * MIB_UNITS)
 /* A span of this size goes back to the system as soon as it is freed, addresses and all. */
@@ -130,6 +129,8 @@ static void purge_span(struct run *span, size_t wanted)
         if (!found) {
             heap_os_purge(unit_start(to), (stretch_end - to) * UNIT);
             stretch_end = from;
+        } else {
+            chunk_at(from)->is_huge = false;
         }
         purged += found;
     }
@@ -161,8 +162,7 @@ static void unmap_free_spans(void)
 
 static bool map_units(size_t unit, size_t units)
 {
-    return heap_area_fill(&heap.block_area, &heap.holes, unit * UNIT, (unit + units) * UNIT,
-                          !heap.shuns_huge_pages);
+    return heap_area_fill(&heap.block_area, &heap.holes, unit * UNIT, (unit + units) * UNIT);
 }
 
 /* Moves the frontier on, and returns the free span that then ends at it. */
@@ -170,13 +170,16 @@ static struct run *advance(size_t units)
 {
     size_t unit = heap.frontier, mapped = heap.block_area.mapped;
     size_t end = round_up((unit + units) * UNIT, CHUNK);
-    bool huge = !heap.shuns_huge_pages;
-    if (!heap_area_grow(&heap.block_area, end, CHUNK, huge))
+    size_t described = heap.chunk_area.mapped;
+    if (!heap_area_grow(&heap.block_area, end, CHUNK))
         return NULL;
-    if (!heap_area_grow(&heap.chunk_area, end / CHUNK * sizeof(struct chunk), HUGE_PAGE, huge)) {
+    if (!heap_area_grow(&heap.chunk_area, end / CHUNK * sizeof(struct chunk), HUGE_PAGE)) {
         heap_area_shrink(&heap.block_area, mapped);
         return NULL;
     }
+    if (heap.chunk_area.mapped > described &&
+        (heap_density_has_credit(SPAN_FOR_SMALL) || heap_density_has_credit(SPAN_FOR_LARGER)))
+        heap_os_make_huge(heap.chunk_area.start + described);
     if (end / GRANULE > atomic_load(&heap.granules))
         atomic_store(&heap.granules, end / GRANULE);
     /* Storing first spares a new page of descriptors a read fault ahead of its write fault. */
@@ -197,9 +200,43 @@ static struct run *best_fit(const struct span_bins *bins, size_t units)
     return above ? bins->rings[bin + 1 + lowest_bin(above)] : NULL;
 }
 
-/* Takes a range out of a free span. Returns how far into the range its dirty units reach. */
-static size_t carve(struct run *span, size_t unit, size_t units)
+/* Tells density.h of the clean units that are about to be taken from a free span. Returns the unit
+ * after the last huge page that this brought about, or 0. */
+static size_t choose_pages(const struct run *span, size_t unit, size_t units, enum span_use use)
 {
+    size_t span_end = span->unit + span->units, huge_end = 0;
+    if (span->dirty_units == span->units)
+        return 0;
+    heap_density_judge();
+    for (size_t end = unit + units, step; unit < end; unit += step) {
+        step = smaller(CHUNK_UNITS - unit % CHUNK_UNITS, end - unit);
+        bool is_whole = unit % CHUNK_UNITS == 0 &&
+                        (span_end == heap.frontier || span_end >= unit + CHUNK_UNITS);
+        if (is_whole && visit_dirt(unit, CHUNK_UNITS, DIRT_COUNT).units == 0 &&
+            heap_density_open_chunk(unit, use))
+            huge_end = unit + CHUNK_UNITS;
+        if (!chunk_at(unit)->is_huge)
+            heap_density_sample(step - visit_dirt(unit, step, DIRT_COUNT).units, use);
+    }
+    return huge_end;
+}
+
+/* The free rest of a new huge page is resident, so it counts as dirty. */
+static void soil(size_t unit, size_t end)
+{
+    if (unit >= end || (end > heap.frontier && !advance(end - heap.frontier)))
+        return;
+    struct run *span = run_at(unit);
+    unlist_span(span);
+    visit_dirt(unit, end - unit, DIRT_SET);
+    list_span(unit, span->units, span->dirty_units + (end - unit));
+}
+
+/* Takes a range out of a free span. Returns how far into the range its dirty units reach. */
+static size_t carve(struct run *span, size_t unit, struct span_request request)
+{
+    size_t huge_end = choose_pages(span, unit, request.units, request.use);
+    size_t units = request.units + request.spare_units;
     size_t first = span->unit, end = first + span->units, dirty_units = span->dirty_units;
     struct dirt before = {0, first}, taken = {0, unit};
     if (dirty_units) {
@@ -209,6 +246,7 @@ static size_t carve(struct run *span, size_t unit, size_t units)
     unlist_span(span);
     list_span(first, unit - first, before.units);
     list_span(unit + units, end - unit - units, dirty_units - before.units - taken.units);
+    soil(unit + units, huge_end);
 
     heap.used_units += units;
     heap.peak_units = larger(heap.peak_units, heap.used_units);
@@ -221,8 +259,8 @@ static size_t carve(struct run *span, size_t unit, size_t units)
 
 static struct run *find_span(size_t units)
 {
-    struct run *span = heap.frontier < heap.fresh_until ? advance(units) : NULL;
-    if (span || (span = best_fit(&heap.dirty, units)) || (span = best_fit(&heap.clean, units)))
+    struct run *span = best_fit(&heap.dirty, units);
+    if (span || (span = best_fit(&heap.clean, units)))
         return span;
     span = free_span_before(heap.frontier);
     if (span && span->units >= units)
@@ -241,14 +279,15 @@ static struct run *find_mapped_span(size_t units)
     return NULL;
 }
 
-struct run *heap_span_take(size_t units, size_t alignment, size_t *dirty)
+struct run *heap_span_take(struct span_request request, size_t *dirty)
 {
+    size_t units = request.units + request.spare_units, alignment = request.alignment;
     struct run *span = find_mapped_span(units + (larger(alignment, UNIT) / UNIT - 1));
     if (!span)
         return NULL;
     uintptr_t start = round_up((uintptr_t)unit_start(span->unit), alignment);
     size_t unit = offset_of((void *)start) / UNIT;
-    size_t dirty_units = carve(span, unit, units);
+    size_t dirty_units = carve(span, unit, request);
     if (dirty)
         *dirty = dirty_units * UNIT;
     span = run_at(unit);
@@ -272,7 +311,7 @@ bool heap_span_resize(struct run *span, size_t units)
             next = end + at_hand == heap.frontier ? advance(more - at_hand) : NULL;
         if (!next || !map_units(end, more))
             return false;
-        carve(next, end, more);
+        carve(next, end, (struct span_request){.units = more, .use = SPAN_FOR_LARGER});
     }
     span->units = (uint32_t)units;
     return true;
@@ -307,22 +346,9 @@ bool heap_span_purge_all(void)
     return any;
 }
 
-void heap_span_start_small(void)
-{
-    struct area *blocks = &heap.block_area, *chunks = &heap.chunk_area;
-    size_t frontier = heap.frontier * UNIT;
-    if (blocks->mapped > blocks->huge_from) {
-        heap_os_advise(blocks->start + frontier, blocks->mapped - frontier, MADV_NOHUGEPAGE);
-        heap.fresh_until = heap.frontier + MIB_UNITS;
-    }
-    blocks->huge_from = frontier / CHUNK * CHUNK + SMALL_PAGE_BYTES;
-    chunks->huge_from = chunks->mapped + HUGE_PAGE;
-}
-
 void heap_span_freeze(void)
 {
     heap.frozen_units = heap.frontier = round_up(heap.frontier, CHUNK_UNITS);
-    heap.used_units = heap.peak_units = heap.largest_freed = heap.fresh_until = 0;
-    heap.block_area.huge_from = heap.block_area.mapped;
+    heap.used_units = heap.peak_units = heap.largest_freed = 0;
     memset(&heap.clean, 0, sizeof heap.clean);
 }

@@ -2,13 +2,11 @@
 
 #include <pthread.h>
 
+#include "allocator/budget.h"
 #include "allocator/generation.h"
 #include "allocator/inherit.h"
 #include "allocator/remote.h"
 #include "allocator/run.h"
-
-/* What the cache of one class may hold, if that is more than one slot. */
-#define CACHE_BYTES ((size_t)32 << 10)
 
 static struct thread_heap no_heap;
 THREAD_LOCAL struct thread_heap *heap_self = &no_heap;
@@ -20,15 +18,20 @@ void heap_thread_disown(void)
     heap_self = &no_heap;
 }
 
+/* Only for a cache that is empty. */
+static void resize_cache(struct bin *bin, unsigned size_class, size_t slots)
+{
+    bin->top = (uint16_t)(size_class * CACHE_ROW);
+    bin->limit = (uint16_t)(bin->top + slots * sizeof(struct cached_slot));
+}
+
 struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class)
 {
     struct bin *bin = &self->bins[size_class];
     if (!bin->size) {
         bin->key = heap_key_for(size_class);
         bin->size = (uint32_t)class_size(size_class);
-        size_t slots = larger(1, smaller(CACHE_SLOTS - 1, CACHE_BYTES / bin->size));
-        bin->top = (uint16_t)(size_class * CACHE_ROW);
-        bin->limit = (uint16_t)(bin->top + slots * sizeof(struct cached_slot));
+        resize_cache(bin, size_class, heap_budget_open(&self->account, size_class));
     }
     return bin;
 }
@@ -46,12 +49,13 @@ void heap_thread_settle(struct bin *bin, struct run *run, bool was_full)
 {
     if (was_full && run->room)
         ring_add(&bin->runs, run);
-    /* The last run stays, or a block that comes and goes would take the lock each time. */
-    if (run->room == run->capacity && run->next != run)
+    /* With a cache the last run stays, or a block that comes and goes would take the lock. */
+    if (run->room == run->capacity && (run->next != run || !has_cache(bin)))
         release_run(bin, run);
 }
 
-static void empty_cache(struct thread_heap *self, unsigned size_class)
+/* Gives back the class's cached slots and its empty run. */
+static void trim_bin(struct thread_heap *self, unsigned size_class)
 {
     struct bin *bin = &self->bins[size_class];
     while (!cache_is_empty(bin)) {
@@ -62,6 +66,35 @@ static void empty_cache(struct thread_heap *self, unsigned size_class)
         run_put(run, &bin->key, slot);
         heap_thread_settle(bin, run, run->room == 1);
     }
+    if (bin->runs && bin->runs->room == bin->runs->capacity)
+        release_run(bin, bin->runs);
+}
+
+static void drop_cache(struct thread_heap *self, unsigned size_class)
+{
+    trim_bin(self, size_class);
+    resize_cache(&self->bins[size_class], size_class, 0);
+}
+
+void heap_thread_missed_cache(unsigned size_class)
+{
+    struct thread_heap *self = heap_self;
+    if (!heap_budget_is_due(&self->account, size_class))
+        return;
+    size_t slots;
+    while (!(slots = heap_budget_grant(&self->account, size_class))) {
+        unsigned evicted = heap_budget_evict(&self->account, size_class);
+        if (evicted == CLASS_NONE)
+            return;
+        drop_cache(self, evicted);
+    }
+    struct bin *bin = &self->bins[size_class];
+    resize_cache(bin, size_class, slots);
+    /* The run may now stay for good, so it gives up what earlier blocks left resident in it. */
+    if (bin->runs && bin->runs->units == 1) {
+        size_t carved = (size_t)bin->runs->carved * bin->size;
+        heap_os_discard(unit_start(bin->runs->unit) + carved, UNIT - carved);
+    }
 }
 
 void heap_thread_trim(void)
@@ -70,12 +103,8 @@ void heap_thread_trim(void)
     if (!self->tag)
         return;
     heap_remote_collect(self);
-    for (unsigned size_class = 1; size_class < CLASS_COUNT; size_class++) {
-        struct bin *bin = &self->bins[size_class];
-        empty_cache(self, size_class);
-        if (bin->runs && bin->runs->room == bin->runs->capacity)
-            release_run(bin, bin->runs);
-    }
+    for (unsigned size_class = 1; size_class < CLASS_COUNT; size_class++)
+        trim_bin(self, size_class);
 }
 
 /* Full runs are on no ring and keep the thread's tag. They pass to whoever frees into them first,
@@ -95,7 +124,9 @@ static void detach(void)
             heap_run_transfer(run, &bin->key, heap.nobody);
             heap_run_abandon(run, &bin->key);
         }
+        *bin = (struct bin){0};
     }
+    heap_budget_close(&self->account);
     atomic_store(&self->attached, false);
     self->next_idle = heap.now->idle;
     heap.now->idle = self;

@@ -6,6 +6,11 @@
 /* Never null: a thread with no heap has one of zeros, on which every fast path fails. */
 extern INTERNAL THREAD_LOCAL struct thread_heap *heap_self;
 
+static inline bool has_cache(const struct bin *bin)
+{
+    return bin->limit % CACHE_ROW != 0;
+}
+
 static inline bool cache_is_empty(const struct bin *bin)
 {
     return bin->top % CACHE_ROW == 0;
@@ -32,6 +37,8 @@ void heap_thread_disown(void);
 void *heap_thread_refill(unsigned size_class);
 /* The bin, ready for use. */
 struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class);
+/* Counts a free in a class that has no cache, by which the class may earn one. */
+void heap_thread_missed_cache(unsigned size_class);
 /* Puts a run where it belongs once its owner has added to its room. Takes the lock. */
 void heap_thread_settle(struct bin *bin, struct run *run, bool was_full);
 /* Gives back this thread's cached slots and empty runs. */

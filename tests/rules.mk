@@ -39,8 +39,12 @@ test-programs: all units $(TEST_MODULES)
 $(BUILD)/unpacked/%:
 	.ci/unpack $@ $* $(WITH)
 
-TEST_PACKAGES += libargon2-1 libedit2 libffi8 libpcre2-8-0 libsodium23 libssl3 libxml2 tzdata
-$(BUILD)/unpacked/php8.2-cli: WITH := php8.2-common php8.2-igbinary php8.2-redis
+PHP_LIBRARIES := libargon2-1 libcurl4 libedit2 libffi8 libicu72 libonig5 libpcre2-8-0 libsodium23 \
+    libssl3 libxml2 libxslt1.1 tzdata
+TEST_PACKAGES += $(PHP_LIBRARIES)
+$(BUILD)/unpacked/php8.2-cli: WITH := $(addprefix php8.2-,common opcache readline curl intl \
+    mbstring xml igbinary redis)
+$(BUILD)/unpacked/php8.2-cli: tests/scenario/bin/php
 test-programs: $(BUILD)/unpacked/php8.2-cli
 
 include tests/scenario/heap/rules.mk

@@ -26,6 +26,12 @@ def allocators():
             **{name: glob.glob(f"/usr/lib/{pattern}")[0] for name, pattern in patterns.items()}}
 
 
+def php_allocators():
+    """Before 8.5, PHP's extensions crash under the peers unless RTLD_DEEPBIND is dropped."""
+    return {name: library if name in ("brood", "glibc") else f"{library}:{OUTPUT}/malloc/shallow.so"
+            for name, library in allocators().items()}
+
+
 def c_workload(name):
     counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 4000,
               "tiny": 100}
@@ -40,7 +46,7 @@ def php_workload(bench):
     php = find_php85(bench)
     if not php:
         bench.note("The `php` workload ran on Debian's PHP.")
-    return [php or ROOT / "tests/scenario/bin/php", "-n", SOURCES / "malloc/objects.php",
+    return [php or ROOT / "tests/scenario/bin/php", SOURCES / "malloc/objects.php",
             scaled(6_000_000)]
 
 
@@ -65,7 +71,7 @@ def race(bench, case, command, libraries, **options):
 
 
 def contest(bench, case, command, behind_fastest, ahead_of_scudo=None):
-    race(bench, case, command, allocators())
+    race(bench, case, command, php_allocators() if case == "php" else allocators())
     if ahead_of_scudo:
         bench.target(f"{case}: times faster than Scudo",
                      bench.ratio(SECONDS, case, "Scudo", "brood"), at_least=ahead_of_scudo)

@@ -8,6 +8,7 @@ from harness import BUILD, ROOT
 from heap_programs import POLICIES, assert_aborts, output_of, run
 
 LIBRARY = BUILD / "libbroodmalloc.so"
+PROGRAMS = ROOT / "tests/bench/malloc/programs"
 EDGES = ["impossible_sizes", "zero_sizes", "alignments", "realloc_keeps_contents"]
 either_libc = pytest.mark.parametrize("build", [BUILD, BUILD / "musl"], ids=["glibc", "musl"])
 
@@ -19,7 +20,10 @@ print(list(futures.ThreadPoolExecutor(4).map(digest, range(9000, 9008))))
 print(multiprocessing.get_context("fork").Pool(2).map(digest, range(9000, 9008)))
 """
 SCRIPTS = {
-    "php": f"USE_ZEND_ALLOC=0 php -n {ROOT}/tests/bench/malloc/objects.php 200000",
+    "php": f"USE_ZEND_ALLOC=0 php {ROOT}/tests/bench/malloc/objects.php 200000",
+    "php with extensions": f"USE_ZEND_ALLOC=0 php {PROGRAMS}/shop.php 5 </dev/null",
+    "php on its own heap": f"php {PROGRAMS}/shop.php 5 </dev/null",
+    "node": f"node {PROGRAMS}/buffers.js 3 </dev/null",
     "python": f"PYTHONMALLOC=malloc {sys.executable} -c '{PYTHON}'",
     "lua": f"lua5.4 {ROOT}/tests/bench/malloc/trees.lua 12",
     "git": f"""rm -rf repository && cp -r {ROOT}/allocator repository && cd repository &&
@@ -51,6 +55,28 @@ def test_real_program_gives_the_same_output(folder, name):
     "child_reuses_what_it_inherits", "child_starts_on_small_pages"])
 def test_behaviour(build, case):
     output_of(dropin(build, case))
+
+
+@pytest.mark.parametrize("case", [
+    "idle_threads", "busy_threads_gone_idle", "sparse_blocks", "sparse_blocks_after_dense_ones",
+    "dense_memory_gets_huge_pages", "freed_for_an_idle_thread", "trimmed_for_an_idle_thread",
+    "buffers_grow_in_turn", "fork_beside_streams"])
+def test_footprint(case):
+    output_of(run(BUILD / "heap/footprint", case, LD_PRELOAD=LIBRARY))
+
+
+@pytest.mark.parametrize("program, library", [("deepbind", LIBRARY), ("deepbind-linked", "")],
+                         ids=["preloaded", "linked"])
+def test_deeply_bound_library_shares_the_heap(program, library):
+    output_of(run(BUILD / "heap" / program, "plugins_work", LD_PRELOAD=library))
+    assert_aborts(run(BUILD / "heap" / program, "double_free", LD_PRELOAD=library),
+                  "double free of")
+
+
+def test_merely_opening_the_library_changes_nothing():
+    script = (f"import ctypes; ctypes.CDLL('{LIBRARY}'); libc = ctypes.CDLL('libc.so.6');"
+              "libc.strdup.restype = ctypes.c_void_p; libc.free(ctypes.c_void_p(libc.strdup(b'')))")
+    output_of(run(sys.executable, "-c", script))
 
 
 @pytest.mark.parametrize("case", EDGES)
@@ -88,8 +114,8 @@ def test_key_of_a_php_child(policy):
         $parent = $heap->brood_heap_key_id();
         if (pcntl_fork()) pcntl_wait($status);
         else echo $heap->brood_heap_key_id() == $parent ? "shared" : "own";"""
-    output = output_of(run("php", "-n", "-d", "extension=ffi", "-r", script, USE_ZEND_ALLOC=0,
-                           LD_PRELOAD=LIBRARY, BROOD_REKEY=policy))
+    output = output_of(run("php", "-r", script, USE_ZEND_ALLOC=0, LD_PRELOAD=LIBRARY,
+                           BROOD_REKEY=policy))
     assert output == ("shared" if policy == "opt-out" else "own")
 
 

@@ -1,12 +1,19 @@
 BENCH_PACKAGES += time lua5.4 libedit2 musl-tools libjemalloc2 libtcmalloc-minimal4 libmimalloc2.0 \
-    libclang-rt-14-dev
+    libclang-rt-14-dev nodejs default-jdk-headless ruby $(PHP_LIBRARIES)
 BENCH_PROGRAMS += $(BUILD)/libbroodmalloc.so $(BUILD)/unpacked/php8.2-cli \
-    $(addprefix $(BENCH)/malloc/,workloads workloads-musl bitmap/libbroodmalloc.so)
+    $(addprefix $(BENCH)/malloc/,workloads workloads-musl resting garbage.so shallow.so \
+    bitmap/libbroodmalloc.so)
 
 $(BENCH)/malloc/workloads-musl: override CC = musl-gcc
 $(BENCH)/malloc/workloads $(BENCH)/malloc/workloads-musl: tests/bench/malloc/workloads.c
+$(BENCH)/malloc/resting: tests/bench/malloc/resting.c
+$(addprefix $(BENCH)/malloc/,workloads workloads-musl resting):
 	@mkdir -p $(@D)
 	$(CC) -std=gnu17 -I. $(WARNINGS) -O2 -fno-builtin -pthread -o $@ $<
+
+$(BENCH)/malloc/%.so: tests/bench/malloc/%.c daemon/include/brood/module.h
+	@mkdir -p $(@D)
+	$(COMPILE) -fno-builtin -shared -fPIC -o $@ $<
 
 $(BENCH)/malloc/bitmap/libbroodmalloc.so: $(wildcard allocator/* tests/bench/malloc/bitmap/*/*)
 	@$(MAKE) --no-print-directory $@ BUILD=$(@D) HEAP_VARIANT=-Itests/bench/malloc/bitmap

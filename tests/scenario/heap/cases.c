@@ -104,6 +104,11 @@ size_t memory_of(const char *field)
     return size_in("/proc/self/status", field);
 }
 
+size_t huge_memory(void)
+{
+    return size_in("/proc/self/smaps_rollup", "AnonHugePages");
+}
+
 size_t private_memory(void)
 {
     return size_in("/proc/self/smaps_rollup", "Pss_Anon") * 2 -

@@ -36,6 +36,7 @@ void **many_filled(size_t count, size_t size);
 
 /* A field of /proc/self/status, in bytes. */
 size_t memory_of(const char *field);
+size_t huge_memory(void);
 /* The anonymous memory that a process does not share, if it has only its parent to share with. */
 size_t private_memory(void);
 /* Whether the mapping that holds the address has a flag of /proc/self/smaps. */

@@ -135,8 +135,9 @@ static void calloc_gives_zeros(void)
 
 static void makes_few_system_calls(void)
 {
-    static const char *const allowed[] = {"mmap",      "munmap", "mremap",        "madvise",
-                                          "getrandom", "futex",  "clock_gettime", "exit_group"};
+    static const char *const allowed[] = {"mmap",    "munmap",        "mremap",
+                                          "madvise", "getrandom",     "getrusage",
+                                          "futex",   "clock_gettime", "exit_group"};
     build_and_freeze();
     continue_in_child(heap_fork(policy));
     scmp_filter_ctx filter = seccomp_init(SCMP_ACT_KILL_PROCESS);

@@ -172,7 +172,8 @@ static void forged_links_without_handlers(void)
     overwrite_links(forged);
     continue_in_child(_Fork());
     void *first = malloc(SIZE);
-    CHECK(offset_of(first) / UNIT >= heap.inherited_units && heap.inherited_units > 0);
+    const struct run *run = run_holding(offset_of(first) / UNIT);
+    CHECK(run->carved == 1 && run->epoch == heap_key_epoch() && heap.inherited_units > 0);
     free(first);
     check_only_free_slots_go_out();
 }

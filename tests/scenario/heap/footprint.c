@@ -1,0 +1,257 @@
+/* footprint CASE: the memory that threads and large blocks cost a program, to run preloaded. */
+#include <fcntl.h>
+#include <malloc.h>
+#include <pthread.h>
+#include <sched.h>
+#include <semaphore.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "tests/bench/random.h"
+#include "tests/scenario/heap/cases.h"
+
+enum { THREADS = 150, HANDED = 100000 };
+
+static sem_t has_worked, may_go_on;
+static void *handed[HANDED];
+static size_t rounds, handed_size;
+
+static void rest(void)
+{
+    sem_post(&has_worked);
+    sem_wait(&may_go_on);
+}
+
+/* Returns when the thread rests. */
+static pthread_t start_thread(void *(*work)(void *unused))
+{
+    pthread_t thread;
+    CHECK(pthread_create(&thread, NULL, work, NULL) == 0);
+    sem_wait(&has_worked);
+    return thread;
+}
+
+static void *use_every_size(void *unused)
+{
+    for (size_t size = 10; size < 150 * KIB; size += 1 + size / 10)
+        for (size_t i = 0; i < rounds; i++)
+            free(filled(size, 1));
+    rest();
+    return unused;
+}
+
+static void check_idle_threads(size_t each)
+{
+    /* The caches' common budget grows with the number of processors. */
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+    for (int i = 0; i < THREADS; i++)
+        start_thread(use_every_size);
+    CHECK(memory_of("RssAnon") < 16 * MIB + THREADS * each);
+}
+
+static void idle_threads(void)
+{
+    rounds = 2;
+    check_idle_threads(48 * KIB);
+}
+
+static void busy_threads_gone_idle(void)
+{
+    rounds = 40;
+    check_idle_threads(400 * KIB);
+}
+
+static void take_sparse_blocks(void)
+{
+    for (int i = 0; i < 1000; i++) {
+        char *block = i % 2 ? malloc(768 * KIB) : calloc(3, MIB);
+        CHECK(block);
+        block[100 * KIB] = 1;
+        filled(200, 1);
+    }
+}
+
+static void sparse_blocks(void)
+{
+    take_sparse_blocks();
+    CHECK(memory_of("RssAnon") < 24 * MIB && huge_memory() == 0);
+}
+
+/* They reuse addresses that have had huge pages, and may waste half of what was dense. */
+static void sparse_blocks_after_dense_ones(void)
+{
+    void **dense = many_filled(400000, 300);
+    for (size_t i = 0; i < 400000; i++)
+        free(dense[i]);
+    take_sparse_blocks();
+    CHECK(memory_of("RssAnon") < 64 * MIB);
+}
+
+static bool kernel_gives_huge_pages(void)
+{
+    char *block = aligned_alloc(2 * MIB, 2 * MIB);
+    CHECK(block);
+    madvise(block, 2 * MIB, MADV_HUGEPAGE);
+    *block = 1;
+    return huge_memory() > 0;
+}
+
+static void dense_memory_gets_huge_pages(void)
+{
+    bool has_huge_pages = kernel_gives_huge_pages();
+    size_t mappings = count_mappings("\n");
+    many_filled(64 * MIB / 256, 256);
+    size_t of_small_blocks = huge_memory();
+    many_filled(64, MIB);
+    CHECK((of_small_blocks > 32 * MIB) == has_huge_pages);
+    CHECK((huge_memory() > of_small_blocks + 32 * MIB) == has_huge_pages);
+    CHECK(count_mappings("\n") <= mappings + 2);
+}
+
+static size_t handed_count(void)
+{
+    return 50 * MIB / (handed_size + 24);
+}
+
+static void *hand_over_twice(void *unused)
+{
+    for (int round = 0; round < 2; round++) {
+        for (size_t i = 0; i < handed_count(); i++)
+            handed[i] = filled(handed_size, 1);
+        rest();
+    }
+    return unused;
+}
+
+static void free_shuffled(size_t count)
+{
+    for (uint64_t random = 1; count; count--) {
+        size_t place = random_below(&random, count);
+        CHECK(is_filled(handed[place], handed_size, 1));
+        free(handed[place]);
+        handed[place] = handed[count - 1];
+    }
+}
+
+static void freed_for_an_idle_thread(void)
+{
+    for (handed_size = 512; handed_size < 128 * KIB; handed_size *= 14) {
+        pthread_t thread = start_thread(hand_over_twice);
+        free_shuffled(handed_count());
+        CHECK(memory_of("RssAnon") < 16 * MIB);
+        sem_post(&may_go_on);
+        sem_wait(&has_worked);
+        free_shuffled(handed_count());
+        sem_post(&may_go_on);
+        CHECK(pthread_join(thread, NULL) == 0);
+    }
+}
+
+/* One block of each run stays in use. */
+static void trimmed_for_an_idle_thread(void)
+{
+    handed_size = 512;
+    start_thread(hand_over_twice);
+    for (size_t i = 0; i < handed_count(); i++)
+        if (i % 32)
+            free(handed[i]);
+    malloc_trim(0);
+    CHECK(memory_of("RssAnon") < 4 * MIB + handed_count() / 32 * (size_t)getpagesize());
+    for (size_t i = 0; i < handed_count(); i += 32) {
+        CHECK(is_filled(handed[i], handed_size, 1));
+        free(handed[i]);
+    }
+    malloc_trim(0);
+    CHECK(memory_of("RssAnon") < 4 * MIB);
+}
+
+static void buffers_grow_in_turn(void)
+{
+    enum { BUFFERS = 30, STEP = 3000, STEPS = 1000 };
+    size_t copied = 0, size = 0;
+    for (; size < (size_t)STEP * STEPS; size += STEP) {
+        for (int i = 0; i < BUFFERS; i++) {
+            uintptr_t before = (uintptr_t)handed[i];
+            char *buffer = handed[i] = realloc(handed[i], size + STEP);
+            CHECK(buffer);
+            copied += (uintptr_t)buffer == before ? 0 : size;
+            memset(buffer + size, i, STEP);
+        }
+    }
+    for (int i = 0; i < BUFFERS; i++)
+        CHECK(is_filled(handed[i], size, i) && malloc_usable_size(handed[i]) < size + 16 * KIB);
+    CHECK(copied < 4 * size * BUFFERS && memory_of("VmHWM") < 3 * size * BUFFERS / 2);
+}
+
+static bool is_blocked(pid_t thread)
+{
+    char path[64];
+    snprintf(path, sizeof path, "/proc/self/task/%d/stat", thread);
+    int file = open(path, O_RDONLY);
+    char text[128] = "";
+    CHECK(file >= 0 && read(file, text, sizeof text - 1) > 0);
+    close(file);
+    return strchr(text, ')')[2] == 'S';
+}
+
+static void *flush_all(void *id)
+{
+    *(_Atomic pid_t *)id = gettid();
+    fflush(NULL);
+    return NULL;
+}
+
+static void *fork_once(void *id)
+{
+    *(_Atomic pid_t *)id = gettid();
+    pid_t pid = fork();
+    if (pid == 0)
+        _exit(fclose(tmpfile()));
+    check_child_succeeds(pid);
+    return NULL;
+}
+
+/* This thread holds a stream as getline does. One waits for it with the list of streams locked,
+ * and another waits for that list in fork. */
+static void fork_beside_streams(void)
+{
+    void *(*const works[])(void *id) = {flush_all, fork_once};
+    pthread_t threads[2];
+    _Atomic pid_t ids[2] = {0};
+    flockfile(stdout);
+    for (int i = 0; i < 2; i++) {
+        CHECK(pthread_create(&threads[i], NULL, works[i], (void *)&ids[i]) == 0);
+        while (!ids[i] || !is_blocked(ids[i]))
+            sched_yield();
+    }
+    alarm(30);
+    free(filled(MIB, 1));
+    funlockfile(stdout);
+    for (int i = 0; i < 2; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
+static const struct test_case cases[] = {
+    {CASE(idle_threads)},
+    {CASE(busy_threads_gone_idle)},
+    {CASE(sparse_blocks)},
+    {CASE(sparse_blocks_after_dense_ones)},
+    {CASE(dense_memory_gets_huge_pages)},
+    {CASE(freed_for_an_idle_thread)},
+    {CASE(trimmed_for_an_idle_thread)},
+    {CASE(buffers_grow_in_turn)},
+    {CASE(fork_beside_streams)},
+};
+
+int main(int argc, char **argv)
+{
+    CHECK(argc == 2 && sem_init(&has_worked, 0, 0) == 0 && sem_init(&may_go_on, 0, 0) == 0);
+    find_case(cases, LENGTH(cases), argv[1])();
+    return 0;
+}
