@@ -1,9 +1,8 @@
 /* Decides which of a thread's size classes have a cache, and with it the right to keep an empty
  * run. Nobody can take those from a thread that goes idle, so what all threads may keep is bounded.
  *
- * The first caches in a process are simply given. Later ones are earned by use, and are paid from
- * a common budget while that lasts. After that a thread still earns caches for its small classes,
- * and has a small budget of its own for the larger classes that it used last.
+ * The first caches in a process are simply given. Later ones are earned by use, and for the larger
+ * classes only while a common budget lasts. A class with no cache relies on parking.h.
  *
  * Only a thread itself touches its account. */
 #pragma once
@@ -14,10 +13,7 @@
 size_t heap_budget_open(struct cache_account *account, unsigned size_class);
 /* Counts a free in a class that has no cache. True if the class has now earned one. */
 bool heap_budget_is_due(struct cache_account *account, unsigned size_class);
-/* The slots of a cache that has been earned, or 0 if another must be evicted first. */
+/* The slots of a cache that has been earned, or 0 if the budget is spent. */
 size_t heap_budget_grant(struct cache_account *account, unsigned size_class);
-/* The class whose cache the thread must give up for the `wanted` one, or CLASS_NONE if that would
- * not help. */
-unsigned heap_budget_evict(struct cache_account *account, unsigned wanted);
 /* The thread has given up all its caches. */
 void heap_budget_close(struct cache_account *account);

@@ -1,7 +1,7 @@
 #include "allocator/density.h"
 
-/* The first sample is the longer, so that a small process has no huge page at all. */
-#define FIRST_SAMPLE_UNITS (2 * CHUNK_UNITS)
+/* A process takes this much before its first sample, so a short life makes no system call here. */
+#define UNSAMPLED_UNITS CHUNK_UNITS
 #define SAMPLE_UNITS CHUNK_UNITS
 /* In chunks. The next sample is due when only the reserve is left, which is for the rest of the
  * block that the sample ends in. */
@@ -23,7 +23,7 @@ void heap_density_judge(void)
 {
     struct density *density = &heap.now->density;
     size_t units = sample_units(density);
-    if (units < (density->has_verdict ? SAMPLE_UNITS : FIRST_SAMPLE_UNITS))
+    if (units < SAMPLE_UNITS)
         return;
     size_t pages = units * UNIT / heap_os_page_size();
     size_t faults = heap_os_faults() - density->faults_before;
@@ -35,7 +35,6 @@ void heap_density_judge(void)
             density->credit[use] = is_dense ? credit_for(use) : 0;
         density->sample_units[use] = 0;
     }
-    density->has_verdict = true;
 }
 
 bool heap_density_has_credit(enum span_use use)
@@ -58,6 +57,9 @@ bool heap_density_open_chunk(size_t unit, enum span_use use)
 void heap_density_sample(size_t units, enum span_use use)
 {
     struct density *density = &heap.now->density;
+    density->all_units += units;
+    if (density->all_units <= UNSAMPLED_UNITS)
+        return;
     if (units && sample_units(density) == 0)
         density->faults_before = heap_os_faults();
     density->sample_units[use] += units;

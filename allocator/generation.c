@@ -16,6 +16,7 @@ alignas(4096) struct heap heap;
 /* The fork that this thread is in the middle of. */
 static THREAD_LOCAL struct {
     bool holds_lock; /* other fork handlers may allocate meanwhile */
+    bool holds_streams;
     bool keeps_all;
     bool is_heap_fork;
     enum heap_rekey policy; /* of heap_fork */
@@ -92,10 +93,13 @@ static void begin_child(void)
 /* glibc's fork locks the list of streams after the handlers have run. That lock's holder may be
  * waiting for a stream whose holder is in malloc, so it must come before the heap's. */
 #ifdef __GLIBC__
+#include <sys/single_threaded.h>
+#define HAS_HAD_THREADS (!__libc_single_threaded)
 void lock_streams(void) __asm__("_IO_list_lock");
 void unlock_streams(void) __asm__("_IO_list_unlock");
 void reset_streams_lock(void) __asm__("_IO_list_resetlock");
 #else
+#define HAS_HAD_THREADS false
 #define lock_streams() ((void)0)
 #define unlock_streams() ((void)0)
 #define reset_streams_lock() ((void)0)
@@ -104,7 +108,9 @@ void reset_streams_lock(void) __asm__("_IO_list_resetlock");
 static void before_fork(void)
 {
     heap_enter();
-    lock_streams();
+    forking.holds_streams = HAS_HAD_THREADS;
+    if (forking.holds_streams)
+        lock_streams();
     heap_lock();
     forking.holds_lock = true;
     /* Another thread's lists may be half changed, so with one of those even opt-out starts anew. */
@@ -125,7 +131,8 @@ static void after_fork(void)
 static void after_fork_in_parent(void)
 {
     after_fork();
-    unlock_streams();
+    if (forking.holds_streams)
+        unlock_streams();
 }
 
 static void wipe_generation(void)
@@ -135,7 +142,8 @@ static void wipe_generation(void)
 
 static void after_fork_in_child(void)
 {
-    reset_streams_lock();
+    if (forking.holds_streams)
+        reset_streams_lock();
     /* An earlier handler that allocated has re-keyed already. */
     if (!forking.holds_lock)
         return;

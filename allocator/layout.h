@@ -86,10 +86,14 @@ enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
 
 /* The state of budget.h. */
 struct cache_account {
-    size_t own_bytes, borrowed_bytes; /* what the thread's caches may hold, by who pays for it */
+    size_t borrowed_bytes; /* from the common budget */
     uint8_t misses[CLASS_COUNT];
-    bool is_own[CLASS_COUNT]; /* the class's cache counts in `own_bytes` */
-    uint8_t last_evicted;
+};
+
+/* The state of parking.h, apart from the parked runs. */
+struct parking {
+    _Atomic bool is_admitted;
+    uint64_t admission; /* its number */
 };
 
 #define TABLED_MAX ((size_t)2048)
@@ -101,6 +105,7 @@ struct thread_heap {
     uint64_t tag;                                   /* 0 in a child that has not re-keyed yet */
     struct thread_heap *next_idle;
     struct cache_account account;
+    struct parking parking;
     _Atomic uint32_t gather_lock;       /* held to act on the pending frees in the thread's runs */
     alignas(64) _Atomic uint32_t inbox; /* one more than a unit with pending frees, or 0 */
     /* Roughly, the units in the inbox, and how many of them hold nothing but pending frees. */
@@ -110,6 +115,8 @@ struct thread_heap {
     _Atomic bool is_behind; /* the inbox is long */
     /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
     alignas(64) struct cached_slot cache[CLASS_COUNT * CACHE_SLOTS];
+    /* These keep the thread's tag, but belong to whoever takes them out. */
+    struct run *_Atomic parked[CLASS_COUNT];
 };
 
 /* What a span is taken for. A program fills its small blocks, but maybe not the larger ones. */
@@ -121,7 +128,7 @@ struct density {
     size_t
         sample_units[SPAN_USES]; /* untouched ones on small pages, taken since the last verdict */
     size_t faults_before;        /* when the sample began */
-    bool has_verdict;
+    size_t all_units;            /* that could have been sampled */
 };
 
 /* What a child must not inherit. The kernel gives it zeros here however it was forked, which sends
@@ -132,6 +139,8 @@ struct generation {
     bool spares_frozen; /* this process froze the heap, and keeps its forks cheap */
     uint32_t threads_made;
     uint32_t threads_attached;
+    uint32_t threads_parking;
+    uint64_t admissions;
     struct thread_heap *idle;
     _Atomic size_t lent_bytes; /* the part of the caches' common budget that is taken */
     struct density density;

@@ -104,11 +104,14 @@ void heap_os_make_huge(char *start)
 
 size_t heap_os_processors(void)
 {
-    int saved = errno;
-    cpu_set_t set;
-    int count = sched_getaffinity(0, sizeof set, &set) == 0 ? CPU_COUNT(&set) : 1;
-    errno = saved;
-    return (size_t)count;
+    static _Atomic size_t count;
+    if (!count) {
+        int saved = errno;
+        cpu_set_t set;
+        count = sched_getaffinity(0, sizeof set, &set) == 0 ? (size_t)CPU_COUNT(&set) : 1;
+        errno = saved;
+    }
+    return count;
 }
 
 size_t heap_os_faults(void)

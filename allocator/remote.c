@@ -84,6 +84,14 @@ static void announce(size_t unit)
     enqueue(owner, unit);
 }
 
+static bool has_pending(size_t unit)
+{
+    for (size_t offset = unit * UNIT; offset < (unit + 1) * UNIT; offset += WORD_BYTES)
+        if (atomic_load(pending_word(offset)))
+            return true;
+    return false;
+}
+
 /* Takes a unit out of the queue, and gathers its frees. False if the run is not the thread's. */
 static bool gather(struct thread_heap *self, size_t unit)
 {
@@ -91,7 +99,8 @@ static bool gather(struct thread_heap *self, size_t unit)
         heap_os_lock(&self->gather_lock);
     uint64_t tag = atomic_fetch_and(tag_at(unit), ~TAG_QUEUED);
     bool is_own = owner_in(tag) == self->tag;
-    if (is_own) {
+    /* After a needless notice the run may be parked, and so not the thread's to touch. */
+    if (is_own && has_pending(unit)) {
         struct bin *bin = heap_thread_bin(self, tag & TAG_CLASS);
         struct run *run = run_holding(unit);
         bool was_full = run->room == 0;

@@ -5,6 +5,7 @@
 #include "allocator/budget.h"
 #include "allocator/generation.h"
 #include "allocator/inherit.h"
+#include "allocator/parking.h"
 #include "allocator/remote.h"
 #include "allocator/run.h"
 
@@ -38,7 +39,6 @@ struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class)
 
 static void release_run(struct bin *bin, struct run *run)
 {
-    ring_remove(&bin->runs, run);
     list_erase(run, &bin->key, bin->size);
     heap_lock();
     heap_run_release(run);
@@ -49,8 +49,12 @@ void heap_thread_settle(struct bin *bin, struct run *run, bool was_full)
 {
     if (was_full && run->room)
         ring_add(&bin->runs, run);
-    /* With a cache the last run stays, or a block that comes and goes would take the lock. */
-    if (run->room == run->capacity && (run->next != run || !has_cache(bin)))
+    /* The last run stays or is parked, or a block that comes and goes would take the lock. */
+    bool is_last = run->next == run;
+    if (run->room < run->capacity || (is_last && has_cache(bin)))
+        return;
+    ring_remove(&bin->runs, run);
+    if (!is_last || (run = heap_parking_put(heap_self, class_at(run->unit), run)))
         release_run(bin, run);
 }
 
@@ -66,14 +70,11 @@ static void trim_bin(struct thread_heap *self, unsigned size_class)
         run_put(run, &bin->key, slot);
         heap_thread_settle(bin, run, run->room == 1);
     }
-    if (bin->runs && bin->runs->room == bin->runs->capacity)
-        release_run(bin, bin->runs);
-}
-
-static void drop_cache(struct thread_heap *self, unsigned size_class)
-{
-    trim_bin(self, size_class);
-    resize_cache(&self->bins[size_class], size_class, 0);
+    struct run *run = bin->runs;
+    if (run && run->room == run->capacity) {
+        ring_remove(&bin->runs, run);
+        release_run(bin, run);
+    }
 }
 
 void heap_thread_missed_cache(unsigned size_class)
@@ -81,12 +82,10 @@ void heap_thread_missed_cache(unsigned size_class)
     struct thread_heap *self = heap_self;
     if (!heap_budget_is_due(&self->account, size_class))
         return;
-    size_t slots;
-    while (!(slots = heap_budget_grant(&self->account, size_class))) {
-        unsigned evicted = heap_budget_evict(&self->account, size_class);
-        if (evicted == CLASS_NONE)
-            return;
-        drop_cache(self, evicted);
+    size_t slots = heap_budget_grant(&self->account, size_class);
+    if (!slots) {
+        heap_parking_admit(self);
+        return;
     }
     struct bin *bin = &self->bins[size_class];
     resize_cache(bin, size_class, slots);
@@ -105,6 +104,9 @@ void heap_thread_trim(void)
     heap_remote_collect(self);
     for (unsigned size_class = 1; size_class < CLASS_COUNT; size_class++)
         trim_bin(self, size_class);
+    heap_lock();
+    heap_parking_dismiss(self);
+    heap_unlock();
 }
 
 /* Full runs are on no ring and keep the thread's tag. They pass to whoever frees into them first,
@@ -196,9 +198,12 @@ static void *take_slot(struct thread_heap *self, unsigned size_class)
     struct bin *bin = heap_thread_bin(self, size_class);
     heap_remote_collect(self);
     if (!bin->runs) {
-        heap_lock();
-        struct run *run = find_run(self, size_class);
-        heap_unlock();
+        struct run *run = heap_parking_take(self, size_class);
+        if (!run) {
+            heap_lock();
+            run = find_run(self, size_class);
+            heap_unlock();
+        }
         if (!run)
             return NULL;
         ring_add(&bin->runs, run);

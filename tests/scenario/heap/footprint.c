@@ -52,7 +52,7 @@ static void check_idle_threads(size_t each)
     CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
     for (int i = 0; i < THREADS; i++)
         start_thread(use_every_size);
-    CHECK(memory_of("RssAnon") < 16 * MIB + THREADS * each);
+    CHECK(memory_of("RssAnon") < 24 * MIB + THREADS * each);
 }
 
 static void idle_threads(void)
@@ -64,7 +64,7 @@ static void idle_threads(void)
 static void busy_threads_gone_idle(void)
 {
     rounds = 40;
-    check_idle_threads(400 * KIB);
+    check_idle_threads(200 * KIB);
 }
 
 static void take_sparse_blocks(void)

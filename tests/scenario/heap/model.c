@@ -13,7 +13,7 @@
 #include "tests/scenario/heap/cases.h"
 #include "tests/scenario/heap/policy.h"
 
-enum { THREADS = 4, ROUNDS = 4, PLACES = 8192, FORKS_A_ROUND = 2, DEPTH_MAX = 2 };
+enum { THREADS = 4, ROUNDS = 4, PLACES = 8192, FORKS_A_ROUND = 2, DEPTH_MAX = 2, CROWD = 48 };
 
 /* A thread that works on a place has its lock. In a child, one that stays locked is lost. */
 static struct place {
@@ -24,6 +24,7 @@ static struct place {
 } places[PLACES];
 
 static size_t steps;
+static _Atomic uint64_t seed_of_crowd;
 
 static size_t random_size(uint64_t *random)
 {
@@ -133,11 +134,42 @@ static void run_round(uint64_t *random)
         CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+/* More threads than the caches' budget has room for, with sizes whose runs keep emptying. */
+static void *crowd_in(void *barrier)
+{
+    uint64_t random = seed_of_crowd++;
+    for (int round = 0; round < 3; round++) {
+        for (size_t step = 0; step < steps / 20; step++) {
+            size_t size = (64 + 16 * random_below(&random, 4)) * KIB;
+            char *block = heap_alloc(size);
+            CHECK(block);
+            block[0] = block[size - 1] = (char)step;
+            take_steps(&random, 1);
+            CHECK(block[0] == (char)step && block[size - 1] == (char)step);
+            heap_free(block);
+        }
+        pthread_barrier_wait(barrier);
+    }
+    return NULL;
+}
+
+static void run_crowd(void)
+{
+    pthread_t threads[CROWD];
+    pthread_barrier_t barrier;
+    pthread_barrier_init(&barrier, NULL, CROWD);
+    for (int i = 0; i < CROWD; i++)
+        CHECK(pthread_create(&threads[i], NULL, crowd_in, &barrier) == 0);
+    for (int i = 0; i < CROWD; i++)
+        CHECK(pthread_join(threads[i], NULL) == 0);
+}
+
 int main(int argc, char **argv)
 {
     CHECK(argc == 3);
     uint64_t random = strtoul(argv[1], NULL, 10);
     steps = strtoul(argv[2], NULL, 10);
+    seed_of_crowd = random;
     heap_enter(); /* as malloc does before main */
     run_round(&random);
     if (random_below(&random, 2))
@@ -146,6 +178,7 @@ int main(int argc, char **argv)
         run_round(&random);
         CHECK(round != 1 || heap_freeze() == 0);
     }
+    run_crowd();
     check_and_empty_all();
     /* Nothing is lost either: every span since the freeze has come back. */
     heap_trim();
