@@ -4,7 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 
 BUILD_PACKAGES := gcc libc6-dev pkgconf libev-dev libsystemd-dev libinih-dev libcsv-dev \
-    libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev
+    libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev
 LIBRARIES := inih jansson lua5.4 libseccomp
 
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
@@ -24,21 +24,42 @@ all: $(BUILD)/brood
 # Defines HEAP_SOURCES (the heap) and MALLOC_SOURCES (what makes it a program's malloc).
 include allocator/rules.mk
 
-SOURCES := $(HEAP_SOURCES) $(filter-out daemon/main.c, \
-    $(wildcard conf/*.c ipc/*.c daemon/*.c daemon/*/*.c daemon/runtimes/*/*.c))
+SOURCES := $(HEAP_SOURCES) $(wildcard conf/*.c ipc/*.c daemon/*/*.c daemon/*/*/*.c)
+MASTER_SOURCES := $(filter-out daemon/broker/% daemon/cli/%,$(SOURCES))
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
-$(BUILD)/obj/%.o: %.c
+$(BUILD)/obj/%.o: %.c Makefile
 	@mkdir -p $(@D)
 	$(COMPILE) -c -o $@ $<
 
-# For unit tests and fuzzers, which take only the objects that they use.
+# These may go into the master's library, which exports only what its public headers declare.
+$(addprefix $(BUILD)/obj/,conf/%.o ipc/%.o daemon/%.o): LANGUAGE += -fPIC -fno-plt -fvisibility=hidden
+
+# Each program takes only the objects that it uses.
 $(BUILD)/libbrood.a: $(call objects,$(SOURCES))
 	rm -f $@ && $(AR) rcs $@ $^
 
-# Modules find the brood_ functions in the executable.
-$(BUILD)/brood: $(call objects,daemon/main.c $(SOURCES) $(MALLOC_SOURCES))
-	$(CC) $(LINK) '-Wl,--export-dynamic-symbol=brood_*' -o $@ $^ $(LIBS)
+# The build has the layout of an installation, in which brood finds its files from its own path.
+FILES := $(BUILD)/lib/brood
+
+$(BUILD)/brood: $(BUILD)/bin/brood | $(FILES)/brood-host $(FILES)/libbroodmaster.so
+	ln -sf bin/brood $@
+
+$(BUILD)/bin/brood: $(call objects,daemon/main.c $(MALLOC_SOURCES)) $(BUILD)/libbrood.a
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -o $@ $^ $(LIBS)
+
+$(FILES)/brood-host: $(call objects,daemon/host.c daemon/master/keeper.c daemon/util/process.c \
+    ipc/buffer.c)
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -o $@ $^
+
+# An interpreter may bring a newer libgcc than the system's, which must not be loaded ahead of it.
+$(FILES)/libbroodmaster.so: $(call objects,$(MASTER_SOURCES) $(MALLOC_SOURCES))
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -shared -static-libgcc -Wl,-z,defs,-z,initfirst,-z,nodelete -o $@ $^ $(LIBS)
+
+include daemon/runtimes/python/rules.mk
 
 packages:
 	@.ci/need $(BUILD_PACKAGES)

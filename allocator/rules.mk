@@ -15,4 +15,4 @@ $(BUILD)/libbroodmalloc.so: $(PRELOAD_OBJECTS)
 	$(CC) $(LINK) -shared -Wl,-soname,$(@F),-z,initfirst,-z,nodelete -o $@ $^
 
 # The linker exports the rest of the interface unasked, because libc defines it too.
-$(BUILD)/brood: LINK += '-Wl,--export-dynamic-symbol=free_*sized,--export-dynamic-symbol=_Z[nd]*'
+$(BUILD)/bin/brood: LINK += '-Wl,--export-dynamic-symbol=free_*sized,--export-dynamic-symbol=_Z[nd]*'

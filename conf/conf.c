@@ -21,18 +21,14 @@ enum { MAX_FILE = 1 << 20, MAX_NAME = 64 };
     ((array) = store_extend(conf, array, count, sizeof *(array)),              \
      (array)[count].name = section->name, (array)[count].line = section->line, \
      &(array)[(count)++])
+#define ADD_TO_RUNTIME(kind, type, array, count) \
+    case SECTION_##kind:                         \
+        return ADD(conf->array, conf->count);
 
 static void *add_item(struct conf *conf, enum section_id id, const struct conf_section *section)
 {
     switch (id) {
-    case SECTION_TABLE:
-        return ADD(conf->tables, conf->table_count);
-    case SECTION_MODULE:
-        return ADD(conf->modules, conf->module_count);
-    case SECTION_LUA:
-        return ADD(conf->scripts, conf->script_count);
-    case SECTION_PROGRAM:
-        return ADD(conf->programs, conf->program_count);
+        CONF_RUNTIMES(ADD_TO_RUNTIME)
     case SECTION_POOL:
         return ADD(conf->pools, conf->pool_count);
     default:
@@ -95,7 +91,7 @@ static void read_section(struct conf *conf, enum section_id id, const struct con
         const struct setting *setting = find_setting(id, entry->key);
         if (setting)
             setting->read(conf, setting, entry, (char *)item + setting->offset);
-        else if (id == SECTION_MODULE || id == SECTION_LUA)
+        else if (SECTION_KINDS[id].is_plugin)
             add_plugin_setting(conf, item, entry);
         else
             report_unknown_key(conf, id, section, entry);
@@ -144,8 +140,8 @@ static enum section_id identify(struct conf *conf, const struct conf_section *se
     }
     if (!suggestion.best)
         store_error(conf, section->line,
-                    "unknown section %s; there are [daemon], [table:NAME], [module:NAME], "
-                    "[lua:NAME], [program:NAME] and [pool:NAME]",
+                    "unknown section %s; there are [daemon], " SETTINGS_RUNTIME_TITLES
+                    "and [pool:NAME]",
                     section->title);
     else if (suggestion.best == SECTION_KINDS[SECTION_DAEMON].name)
         store_error(conf, section->line, "unknown section %s; did you mean [daemon]?",
@@ -156,15 +152,20 @@ static enum section_id identify(struct conf *conf, const struct conf_section *se
     return SECTION_COUNT;
 }
 
-static struct conf *begin(const char *path)
+static const char *folder_of(struct conf *conf, const char *path)
 {
-    struct conf *conf = store_new(path);
     char real[PATH_MAX];
     const char *folder = dirname(store_copy(conf, path, strlen(path)));
     if (realpath(folder, real))
-        folder = real;
-    else if (*folder != '/' && realpath(".", real))
-        folder = store_printf(conf, "%s/%s", real, folder);
+        return store_printf(conf, "%s", real);
+    return *folder != '/' && realpath(".", real) ? store_printf(conf, "%s/%s", real, folder)
+                                                 : folder;
+}
+
+static struct conf *begin(const char *folder, const char *path)
+{
+    struct conf *conf = store_new(path);
+    folder = folder ?: folder_of(conf, path);
     conf->folder = store_copy(conf, folder, strlen(folder));
     conf->text = store_copy(conf, "", 0);
     apply_presets(conf, SECTION_DAEMON, (char *)conf);
@@ -199,7 +200,12 @@ static struct conf *parse(struct conf *conf, const char *text, size_t size)
 
 struct conf *conf_parse(const char *path, const char *text, size_t size)
 {
-    return parse(begin(path), text, size);
+    return conf_parse_in(NULL, path, text, size);
+}
+
+struct conf *conf_parse_in(const char *folder, const char *path, const char *text, size_t size)
+{
+    return parse(begin(folder, path), text, size);
 }
 
 /* /dev/stdin and /dev/fd/N count even while they lead to a regular file. */
@@ -213,7 +219,7 @@ static bool is_stream(const struct conf *conf)
 
 struct conf *conf_load(const char *path)
 {
-    struct conf *conf = begin(path);
+    struct conf *conf = begin(NULL, path);
     if (is_stream(conf)) {
         store_error(conf, 0,
                     "a pipe or a descriptor cannot be read again at a reload, and has no folder "

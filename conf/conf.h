@@ -4,6 +4,8 @@
  * owns everything that it points to. */
 #pragma once
 
+#include "conf/runtimes.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -38,11 +40,13 @@ struct conf_setting {
     unsigned line;
 };
 
-/* A [module:] or [lua:] section. */
+/* A section that names code of the user's, such as [module:] or [python:]. */
 struct conf_plugin {
     char *name;
     unsigned line;
     char *path;                    /* the shared object or the script */
+    char *module;                  /* what an interpreter imports, in place of a script */
+    char **interpreter;            /* a command, the same in all sections of its language */
     struct conf_setting *settings; /* the keys that are for the plugin itself */
     size_t setting_count;
 };
@@ -92,11 +96,13 @@ struct conf {
     uint64_t max_request, max_arguments, max_reply;
     uint64_t max_client_buffer, max_total_buffer, max_clients;
 
-    struct conf_table *tables;
-    struct conf_plugin *modules, *scripts;
-    struct conf_program *programs;
+#define SECTIONS_OF(kind, type, array, count)             \
+    type *array; /* NOLINT(bugprone-macro-parentheses) */ \
+    size_t count;
+    CONF_RUNTIMES(SECTIONS_OF)
+#undef SECTIONS_OF
     struct conf_pool *pools;
-    size_t table_count, module_count, script_count, program_count, pool_count;
+    size_t pool_count;
 
     struct conf_store *store; /* private */
 };
@@ -105,6 +111,8 @@ struct conf {
  * `path` starts from the working directory. */
 struct conf *conf_load(const char *path);
 struct conf *conf_parse(const char *path, const char *text, size_t size);
+/* The same, for text that was read from the absolute `folder`, wherever `path` leads by now. */
+struct conf *conf_parse_in(const char *folder, const char *path, const char *text, size_t size);
 void conf_free(struct conf *conf);
 
 /* Adds an error for each file, program or group that the configuration names and that is missing

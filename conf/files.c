@@ -26,7 +26,7 @@ static void check_file(struct conf *conf, unsigned section, const char *key, con
 {
     int error = path ? probe(path, use) : 0;
     if (error)
-        store_error(conf, store_line_of(conf, section, key), "cannot %s %s: %s",
+        store_error(conf, store_line_of(conf, section, key) ?: section, "cannot %s %s: %s",
                     use == X_OK ? "run" : "read", path, strerror(error));
 }
 
@@ -55,8 +55,19 @@ static void check_program(struct conf *conf, unsigned section, const char *key, 
         return;
     }
     bool beside = probe(store_printf(conf, "%s/%s", conf->folder, name), F_OK) == 0;
-    store_error(conf, store_line_of(conf, section, key), "cannot run %s: it is not in PATH%s", name,
+    store_error(conf, store_line_of(conf, section, key) ?: section,
+                "cannot run %s: it is not in PATH%s", name,
                 beside ? store_printf(conf, "; did you mean \"./%s\"?", name) : "");
+}
+
+static void check_pythons(struct conf *conf)
+{
+    for (size_t i = 0; i < conf->python_count; i++) {
+        const struct conf_plugin *section = &conf->pythons[i];
+        check_file(conf, section->line, "script", section->path, R_OK);
+        if (i == 0)
+            check_program(conf, section->line, "interpreter", section->interpreter[0]);
+    }
 }
 
 static void check_table(struct conf *conf, const struct conf_table *table)
@@ -99,6 +110,7 @@ void conf_check_files(struct conf *conf)
         check_file(conf, conf->modules[i].line, "path", conf->modules[i].path, R_OK);
     for (size_t i = 0; i < conf->script_count; i++)
         check_file(conf, conf->scripts[i].line, "script", conf->scripts[i].path, R_OK);
+    check_pythons(conf);
     for (size_t i = 0; i < conf->program_count; i++)
         if (conf->programs[i].command)
             check_program(conf, conf->programs[i].line, "command", conf->programs[i].command[0]);

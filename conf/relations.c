@@ -41,6 +41,40 @@ static void settle_table(struct conf *conf, struct conf_table *table)
                     "\"key_format\" cannot be nocase in a table of ranges");
 }
 
+static bool are_one_command(char *const *one, char *const *other)
+{
+    while (*one && *other && strcmp(*one, *other) == 0)
+        one++, other++;
+    return !*one && !*other;
+}
+
+/* A daemon runs one interpreter, so the section that names it does so for all. */
+static void settle_pythons(struct conf *conf)
+{
+    static char *usual[] = {"python3", NULL};
+    char **interpreter = NULL;
+    for (size_t i = 0; i < conf->python_count; i++) {
+        const struct conf_plugin *section = &conf->pythons[i];
+        unsigned script = store_line_of(conf, section->line, "script");
+        unsigned module = store_line_of(conf, section->line, "module");
+        if (!script == !module)
+            store_error(conf, later(section->line, later(script, module)),
+                        "[python:%s] needs either \"script\" or \"module\"", section->name);
+        if (section->module &&
+            (strchr(section->module, '/') || !fnmatch("*.py", section->module, 0)))
+            store_error(
+                conf, module,
+                "\"module\" takes a name such as package.jobs; a file is named by \"script\"");
+        if (interpreter && section->interpreter &&
+            !are_one_command(interpreter, section->interpreter))
+            store_error(conf, store_line_of(conf, section->line, "interpreter"),
+                        "an earlier section names another interpreter, and a daemon has only one");
+        interpreter = interpreter ?: section->interpreter;
+    }
+    for (size_t i = 0; i < conf->python_count; i++)
+        conf->pythons[i].interpreter = interpreter ?: usual;
+}
+
 static void settle_workers(struct conf *conf, struct conf_pool *pool, unsigned cpus)
 {
     unsigned fixed = store_line_of(conf, pool->line, "workers");
@@ -136,6 +170,7 @@ void relations_settle(struct conf *conf)
     check_buffer(conf, "max_reply", conf->max_reply);
     for (size_t i = 0; i < conf->table_count; i++)
         settle_table(conf, &conf->tables[i]);
+    settle_pythons(conf);
     unsigned cpus = cpus_usable(SETTINGS_MAX_WORKERS);
     for (size_t i = 0; i < conf->pool_count; i++)
         settle_workers(conf, &conf->pools[i], cpus);
@@ -148,8 +183,9 @@ void relations_check_complete(struct conf *conf)
 {
     if (!conf->pool_count)
         store_error(conf, 1, "there is no pool; add a [pool:NAME] section with \"listen\"");
-    if (conf->table_count + conf->module_count + conf->script_count + conf->program_count == 0)
+#define OR_HAS(kind, type, array, count) || conf->count
+    if (!(false CONF_RUNTIMES(OR_HAS)))
         store_error(conf, 1,
-                    "there is no source of jobs; add a [table:NAME], [module:NAME], [lua:NAME] or "
-                    "[program:NAME] section");
+                    "there is no source of jobs; add one of " SETTINGS_RUNTIME_TITLES
+                    "with what the pools are to serve");
 }

@@ -7,10 +7,11 @@
 #define CHOICES(...) .choices = ((const char *const[]){__VA_ARGS__, NULL})
 #define DAEMON(field) #field, offsetof(struct conf, field)
 #define TABLE(field) #field, offsetof(struct conf_table, field)
+#define PLUGIN(field) #field, offsetof(struct conf_plugin, field)
 #define PROGRAM(field) #field, offsetof(struct conf_program, field)
 #define POOL(field) #field, offsetof(struct conf_pool, field)
 
-static const struct setting DAEMON_SETTINGS[] = {
+static const struct setting daemon_settings[] = {
     {DAEMON(control), .read = value_socket},
     {DAEMON(heap), value_choice, "hardened", CHOICES("hardened", "system")},
     {DAEMON(huge_pages), value_switch, .preset = "yes"},
@@ -27,7 +28,7 @@ static const struct setting DAEMON_SETTINGS[] = {
     {0},
 };
 
-static const struct setting TABLE_SETTINGS[] = {
+static const struct setting table_settings[] = {
     {TABLE(file), value_path, .required = true},
     {TABLE(key), .read = value_text},
     {TABLE(key_format), value_choice, "text", CHOICES("text", "nocase", "hex")},
@@ -43,23 +44,30 @@ static const struct setting TABLE_SETTINGS[] = {
     {0},
 };
 
-static const struct setting MODULE_SETTINGS[] = {
+static const struct setting module_settings[] = {
     {"path", offsetof(struct conf_plugin, path), value_path, .required = true},
     {0},
 };
 
-static const struct setting LUA_SETTINGS[] = {
+static const struct setting lua_settings[] = {
     {"script", offsetof(struct conf_plugin, path), value_path, .required = true},
     {0},
 };
 
-static const struct setting PROGRAM_SETTINGS[] = {
+static const struct setting python_settings[] = {
+    {"script", offsetof(struct conf_plugin, path), .read = value_path},
+    {PLUGIN(module), .read = value_text},
+    {PLUGIN(interpreter), .read = value_command},
+    {0},
+};
+
+static const struct setting program_settings[] = {
     {PROGRAM(command), value_command, .required = true},
     {PROGRAM(arguments), value_switch, .preset = "no"},
     {0},
 };
 
-static const struct setting POOL_SETTINGS[] = {
+static const struct setting pool_settings[] = {
     {POOL(listen), value_socket, .required = true},
     {POOL(listen_group), .read = value_text},
     {POOL(listen_mode), value_mode, .preset = "0660"},
@@ -82,11 +90,14 @@ static const struct setting POOL_SETTINGS[] = {
     {0},
 };
 
+#define KIND_OF(kind, type, ...) \
+    [SECTION_##                  \
+        kind] = {#kind, kind##_settings, __builtin_types_compatible_p(type, struct conf_plugin)},
+
 const struct section_kind SECTION_KINDS[SECTION_COUNT] = {
-    [SECTION_DAEMON] = {"daemon", DAEMON_SETTINGS},    [SECTION_TABLE] = {"table", TABLE_SETTINGS},
-    [SECTION_MODULE] = {"module", MODULE_SETTINGS},    [SECTION_LUA] = {"lua", LUA_SETTINGS},
-    [SECTION_PROGRAM] = {"program", PROGRAM_SETTINGS}, [SECTION_POOL] = {"pool", POOL_SETTINGS},
-};
+    [SECTION_DAEMON] = {"daemon", daemon_settings, false},
+    [SECTION_POOL] = {"pool", pool_settings, false},
+    CONF_RUNTIMES(KIND_OF)};
 
 const char *conf_rekey_name(enum conf_rekey rekey)
 {

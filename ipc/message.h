@@ -36,6 +36,8 @@ struct message {
         } table;
         struct message_built {
             uint64_t shared_bytes, huge_bytes, build_ns, freeze_ns;
+            uint32_t reading_copies;  /* a worker copies the pages of the dataset that it reads */
+            uint32_t logs_last_stack; /* workers heed PROCESS_LAST_STACK_SIGNAL */
         } built;
         struct {
             uint64_t worker, pid, error; /* pid is 0 when error, an errno, is not */

@@ -1,14 +1,15 @@
 #include "ipc/resp_reply.h"
 
+#include <stdint.h>
 #include <string.h>
 
-static bool is_integer(struct resp_string text)
+static bool is_integer(struct resp_string text, size_t most_digits)
 {
     size_t first = text.size && *text.bytes == '-';
     for (size_t i = first; i < text.size; i++)
         if (text.bytes[i] < '0' || text.bytes[i] > '9')
             return false;
-    return text.size > first && text.size <= first + 19;
+    return text.size > first && text.size - first <= most_digits;
 }
 
 static bool parse_length(struct resp_string text, size_t *length)
@@ -56,7 +57,10 @@ enum resp_result resp_read_token(const char **at, const char *end, struct resp_t
         token->children *= token->type == '%' ? 2 : 1;
         break;
     case ':':
-        valid = is_integer(line);
+        valid = is_integer(line, 19);
+        break;
+    case '(':
+        valid = is_integer(line, SIZE_MAX);
         break;
     case '_':
         valid = line.size == 0;

@@ -83,6 +83,17 @@ void resp_write_int(struct resp_writer *writer, int64_t value)
     commit(writer, put_number_line(at, value < 0 ? -(uint64_t)value : (uint64_t)value));
 }
 
+void resp_write_big_int(struct resp_writer *writer, const char *digits, size_t size)
+{
+    if (!writer->resp3) {
+        resp_write_string(writer, digits, size);
+        return;
+    }
+    char *at = buffer_reserve(writer->out, size + 3);
+    *at++ = '(';
+    commit(writer, put_line_end(mempcpy(at, digits, size)));
+}
+
 void resp_write_null(struct resp_writer *writer)
 {
     if (writer->resp3)

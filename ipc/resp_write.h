@@ -18,6 +18,8 @@ struct resp_writer {
 void resp_write_string(struct resp_writer *writer, const char *bytes, size_t size);
 void resp_write_text(struct resp_writer *writer, const char *text);
 void resp_write_int(struct resp_writer *writer, int64_t value);
+/* An integer of any size, from its decimal digits. In RESP2 it is a string. */
+void resp_write_big_int(struct resp_writer *writer, const char *digits, size_t size);
 void resp_write_null(struct resp_writer *writer);
 
 /* In RESP2 these are a string, and 1 or 0. A double has a decimal point in every locale. */

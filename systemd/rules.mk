@@ -17,7 +17,10 @@ MANUAL = $(wildcard README.md) $(shell find docs -type f -not -path 'docs/man/*'
 .PHONY: install deb
 .SILENT: install
 install: all
-	install -D $(BUILD)/brood $(INSTALLED)/bin/brood
+	install -D $(BUILD)/bin/brood $(INSTALLED)/bin/brood
+	install -D $(FILES)/brood-host $(INSTALLED)/lib/brood/brood-host
+	for file in $(patsubst $(BUILD)/%,%,$(FILES)/libbroodmaster.so $(PYTHON_PACKAGE) \
+	    $(PYTHON_EXTENSION)); do install -D -m 644 $(BUILD)/$$file $(INSTALLED)/$$file || exit; done
 	install -D -m 644 $(BUILD)/libbroodmalloc.so $(INSTALLED)/lib/libbroodmalloc.so
 	install -D -m 644 daemon/include/brood/module.h $(INSTALLED)/include/brood/module.h
 	install -D -m 644 conf/brood.ini $(INSTALLED)/share/brood/brood.ini

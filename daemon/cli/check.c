@@ -1,5 +1,6 @@
 #include "daemon/cli/cli.h"
 #include "daemon/cli/trial_build.h"
+#include "daemon/runtimes/python/command.h"
 #include "daemon/util/log.h"
 
 #include <stdio.h>
@@ -32,6 +33,9 @@ int cli_check(const struct options *options)
     struct conf *conf = conf_load(options->config);
     conf_check_files(conf);
     int status = cli_report_errors(conf);
+    const char *fault = !status && conf->python_count ? python_command_check(conf) : NULL;
+    if (fault)
+        status = fprintf(stderr, "%s\n", fault) != 0;
     if (!status && options->build)
         status = trial_build(conf);
     else if (!status)

@@ -80,7 +80,7 @@ static void put_json(struct cursor *cursor, int depth)
     resp_read_token(&cursor->at, cursor->end, &token);
     struct resp_string text = token.text;
     /* That leaves out inf and nan, which JSON lacks. */
-    bool is_number = (token.type == ':' || token.type == ',') && text.size &&
+    bool is_number = (token.type == ':' || token.type == '(' || token.type == ',') && text.size &&
                      isdigit((unsigned char)text.bytes[text.size - 1]);
     if (token.type == '*' || token.type == '%') {
         put_json_children(cursor, &token, depth);

@@ -1,6 +1,7 @@
 #include "daemon/crash/report.h"
 
 #include "allocator/heap.h"
+#include "daemon/crash/capture.h"
 #include "daemon/crash/stack.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
@@ -48,6 +49,8 @@ static void on_crash(int number, siginfo_t *info, void *context)
         snprintf(cause, sizeof cause, "the sandbox forbids the system call %s",
                  sandbox_call_name(info->si_syscall));
     send_cause(cause, false);
+    if (getpid() == reporter)
+        capture_log_stack(LOG_ERR);
     if (is_worker && getpid() == reporter)
         stack_log(LOG_ERR);
     /* SA_RESETHAND has restored the default action, which follows the handler's return. */
@@ -77,10 +80,17 @@ static void on_slow_job(int number, siginfo_t *info, void *context)
     const struct job_type *type = report_running_job;
     if (type && type->log_stack)
         type->log_stack(type->context);
-    else if (type)
+    else if (type && !capture_log_stack(LOG_WARNING))
         stack_log(LOG_WARNING);
     resume_sleep(context);
     errno = error;
+}
+
+static void on_last_stack(int number)
+{
+    (void)number;
+    capture_log_stack(LOG_ERR);
+    raise(SIGKILL);
 }
 
 void report_install(void)
@@ -94,6 +104,8 @@ void report_install(void)
         sigaction(crashes[i], &action, NULL);
     action = (struct sigaction){.sa_sigaction = on_slow_job, .sa_flags = SA_SIGINFO | SA_RESTART};
     sigaction(PROCESS_STACK_SIGNAL, &action, NULL);
+    action = (struct sigaction){.sa_handler = on_last_stack, .sa_flags = SA_ONSTACK};
+    sigaction(PROCESS_LAST_STACK_SIGNAL, &action, NULL);
 
     reporter = getpid();
     log_redirect(send_log);

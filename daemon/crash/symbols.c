@@ -2,6 +2,7 @@
 
 #include "ipc/buffer.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <link.h>
 #include <stdbool.h>
@@ -84,7 +85,7 @@ static int add_object(struct dl_phdr_info *loaded, size_t size, void *context)
 {
     (void)size, (void)context;
     bool executable = !loaded->dlpi_name[0];
-    const char *name = executable ? "brood" : basename(loaded->dlpi_name);
+    const char *name = executable ? program_invocation_short_name : basename(loaded->dlpi_name);
     if (is_known(loaded->dlpi_addr, name))
         return 0;
     struct object *object = buffer_must(malloc(sizeof *object));

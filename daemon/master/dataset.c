@@ -8,15 +8,19 @@
 #include "daemon/master/keeper.h"
 #include "daemon/master/threads.h"
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/interpreter.h"
 #include "daemon/runtimes/job.h"
 #include "daemon/runtimes/pin.h"
-#include "daemon/runtimes/sources.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/sandbox.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <unistd.h>
+
+#define BUILDER_OF(kind, ...) kind##_build_all,
+static bool (*const runtimes[])(const struct conf *conf) = {CONF_RUNTIMES(BUILDER_OF)};
 
 static bool prepare_pools(const struct conf *conf)
 {
@@ -31,17 +35,19 @@ static bool prepare_pools(const struct conf *conf)
                                   conf->path, pool->line, pool->name, *pattern);
     }
     stack_prepare();
-    return !wants_sandbox || sandbox_prepare();
+    return !wants_sandbox || sandbox_prepare(interpreter_is_present());
 }
 
 bool dataset_build(const struct conf *conf)
 {
     heap_use_huge_pages(conf->huge_pages);
-    if (chdir(conf->folder) < 0)
-        return build_fail("cannot enter %s: %s", conf->folder, strerror(errno));
-    return job_register_builtins() && table_build_all(conf) && module_build_all(conf) &&
-           script_build_all(conf) && program_build_all(conf) &&
-           build_run_hooks(BUILD_BEFORE_FREEZE) && prepare_pools(conf);
+    if (!job_register_builtins())
+        return false;
+    for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++)
+        if (!runtimes[i](conf))
+            return false;
+    return build_run_hooks(BUILD_BEFORE_FREEZE) && build_run_hooks(BUILD_FINISH) &&
+           prepare_pools(conf);
 }
 
 static bool freeze_heap(void)
@@ -65,22 +71,27 @@ static bool freeze_in_a_copy(void)
     sigprocmask(SIG_BLOCK, &all, &usual);
     bool is_frozen = false;
     pid_t copy = forking_fork(HEAP_REKEY_LAZY, freeze_heap, &is_frozen);
-    if (copy < 0)
-        return build_fail("cannot fork away from the build's threads: %s", strerror(errno));
     if (copy > 0)
         keeper_become(copy);
+    if (copy != 0)
+        return build_fail("cannot leave the build's threads behind: %s", strerror(errno));
     sigprocmask(SIG_SETMASK, &usual, NULL);
     return is_frozen;
 }
 
 bool dataset_freeze(const struct conf *conf, struct message_built *built)
 {
-    build_step("heap", "freeze");
+    pid_t builder = getpid();
     enum threads_left threads = threads_settle(conf);
+    if (threads == THREADS_REFUSED || !build_run_hooks(BUILD_FREEZE))
+        return false;
+    build_step("heap", "freeze");
     /* Else every worker would write what is buffered. */
     fflush(NULL);
-    if (threads == THREADS_REFUSED ||
-        !(threads == THREADS_NONE ? freeze_heap() : freeze_in_a_copy()) || !descriptors_survey())
+    if (!(threads == THREADS_NONE ? freeze_heap() : freeze_in_a_copy()))
+        return false;
+    close(PROCESS_HOST_FD);
+    if (!descriptors_survey(builder))
         return false;
 
     built->huge_bytes = heap_stats().huge_bytes;

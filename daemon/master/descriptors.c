@@ -30,6 +30,7 @@ struct descriptor {
 
 struct survey {
     struct descriptor *first, *end;
+    pid_t builder;
 };
 
 struct address {
@@ -170,11 +171,11 @@ static bool is_connected_to(int fd, int other)
 }
 
 /* Whether the build made both ends of a Unix socket. It may since have given one to a child. */
-static bool was_made_as_pair(int fd)
+static bool was_made_as_pair(const struct survey *survey, int fd)
 {
     struct ucred maker = {0};
     getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &maker, &(socklen_t){sizeof maker});
-    return maker.pid == getpgrp();
+    return maker.pid == survey->builder;
 }
 
 /* The ends of a pair have no names. Binding one lets the kernel give it a name, which its peer
@@ -182,7 +183,7 @@ static bool was_made_as_pair(int fd)
 static struct descriptor *find_peer(const struct survey *survey, const struct descriptor *socket)
 {
     int fd = socket->slot.fd;
-    if (!was_made_as_pair(fd) ||
+    if (!was_made_as_pair(survey, fd) ||
         (address_of(fd, getsockname).size == sizeof(sa_family_t) &&
          bind(fd, &(struct sockaddr){.sa_family = AF_UNIX}, sizeof(sa_family_t)) < 0))
         return NULL;
@@ -237,10 +238,10 @@ static void plan_socket(const struct survey *survey, struct descriptor *socket)
 
 /* A server would keep a connection's locks and its transaction for as long as the master kept it
  * open. A child of the build, however, might end if its socket were closed. */
-static void hang_up(const struct descriptor *socket)
+static void hang_up(const struct survey *survey, const struct descriptor *socket)
 {
     int fd = socket->slot.fd;
-    if (S_ISSOCK(socket->file.st_mode) && socket->is_renewed && !was_made_as_pair(fd))
+    if (S_ISSOCK(socket->file.st_mode) && socket->is_renewed && !was_made_as_pair(survey, fd))
         renewal_apply(
             &(struct renewal){RENEW_CLOSED_SOCKET, socket->slot, .socket = socket_kind(fd)});
 }
@@ -358,9 +359,9 @@ static bool list_descriptors(struct survey *survey)
     return true;
 }
 
-bool descriptors_survey(void)
+bool descriptors_survey(pid_t builder)
 {
-    struct survey survey = {0};
+    struct survey survey = {.builder = builder};
     struct descriptor *each;
     bool is_sound = list_descriptors(&survey);
     for (each = survey.first; is_sound && each < survey.end; each++)
@@ -373,7 +374,7 @@ bool descriptors_survey(void)
             plan_watches(each);
 
     for (each = survey.first; each < survey.end; each++) {
-        hang_up(each);
+        hang_up(&survey, each);
         free(each->target);
     }
     free(survey.first);

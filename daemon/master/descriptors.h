@@ -4,6 +4,8 @@
 #pragma once
 
 #include <stdbool.h>
+#include <sys/types.h>
 
-/* Call it once, when every file has been flushed. False after build_fail. */
-bool descriptors_survey(void);
+/* Call it once, when every file has been flushed. `builder` is the process that ran the build.
+ * False after build_fail. */
+bool descriptors_survey(pid_t builder);

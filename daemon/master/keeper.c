@@ -1,6 +1,5 @@
 #include "daemon/master/keeper.h"
 
-#include "daemon/crash/report.h"
 #include "daemon/util/process.h"
 
 #include <errno.h>
@@ -19,13 +18,12 @@ void keeper_become(pid_t master)
 
     char pid[16];
     snprintf(pid, sizeof pid, "%d", master);
-    execve("/proc/self/exe", (char *[]){"brood", "keeper", pid, NULL}, (char *[]){NULL});
-    report_fatal("the master cannot leave the build's threads behind");
+    fexecve(PROCESS_HOST_FD, (char *[]){KEEPER_NAME, pid, NULL}, (char *[]){NULL});
 }
 
 void keeper_main(pid_t master)
 {
-    prctl(PR_SET_NAME, "brood-keeper");
+    prctl(PR_SET_NAME, KEEPER_NAME);
     closefrom(PROCESS_SOCKET_FD + 1);
     int status = 0;
     for (pid_t pid = 0; pid != master;)

@@ -5,10 +5,13 @@
 
 #include <sys/types.h>
 
+#define KEEPER_NAME "brood-keeper"
+
 /* Turns this process into the keeper of `master`. The exec ends its threads and frees its memory.
  * Every signal must be blocked, so that only SIGKILL and the master's end can end the keeper.
+ * It returns only when it fails, with errno set.
  */
-_Noreturn void keeper_become(pid_t master);
+void keeper_become(pid_t master);
 
 /* Where the new program goes on. */
 _Noreturn void keeper_main(pid_t master);

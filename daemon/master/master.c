@@ -1,18 +1,27 @@
-#include "daemon/master/master.h"
-
+/* The master of one generation: builds the dataset, then forks and reaps workers for the broker.
+ * launch.h says what it is started with. */
 #include "daemon/crash/report.h"
+#include "daemon/crash/symbols.h"
 #include "daemon/master/dataset.h"
 #include "daemon/master/fork_server.h"
 #include "daemon/master/forking.h"
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/interpreter.h"
+#include "daemon/runtimes/locales.h"
+#include "daemon/runtimes/python/command.h"
 #include "daemon/runtimes/table/table.h"
 #include "daemon/util/clock.h"
+#include "daemon/util/launch.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
 
+#include <brood/host.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -33,25 +42,27 @@ static void on_broken_pipe(int number)
     (void)number;
 }
 
-static void tie_to_broker(void)
+/* Behind a wrapper script, an interpreter's parent may be that script, which the broker's death
+ * ends in the same way. */
+static void tie_to_broker(bool is_its_child)
 {
     struct ucred broker;
     socklen_t size = sizeof broker;
     signal(SIGRTMAX - 2, on_broker_death);
     prctl(PR_SET_PDEATHSIG, SIGRTMAX - 2);
     if (getsockopt(PROCESS_SOCKET_FD, SOL_SOCKET, SO_PEERCRED, &broker, &size) < 0 ||
-        broker.pid != getppid() || getpgrp() != getpid()) {
+        (is_its_child && (broker.pid != getppid() || getpgrp() != getpid())) ||
+        !getenv(LAUNCH_INI) || !getenv(LAUNCH_FOLDER)) {
         fputs("brood: only `brood serve` starts a master\n", stderr);
         _exit(2);
     }
-    fcntl(PROCESS_SOCKET_FD, F_SETFD, FD_CLOEXEC);
     prctl(PR_SET_NAME, "brood-master");
     signal(SIGPIPE, on_broken_pipe);
     setlinebuf(stdout);
     report_install();
 }
 
-static struct conf *receive_conf(const char *path)
+static struct conf *receive_conf(void)
 {
     struct stat file;
     char *text = fstat(PROCESS_CONF_FD, &file) < 0
@@ -59,12 +70,31 @@ static struct conf *receive_conf(const char *path)
                      : mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, PROCESS_CONF_FD, 0);
     if (text == MAP_FAILED)
         report_fatal("the master cannot read its configuration");
-    struct conf *conf = conf_parse(path, text, (size_t)file.st_size);
+    struct conf *conf =
+        conf_parse_in(getenv(LAUNCH_FOLDER), getenv(LAUNCH_INI), text, (size_t)file.st_size);
     munmap(text, (size_t)file.st_size);
-    close(PROCESS_CONF_FD);
     if (conf->errors)
         report_fatal(conf->errors[0]);
     return conf;
+}
+
+/* Nothing that users' code starts may inherit the library, or mistake itself for a master. */
+static void forget_launch(void)
+{
+    static const char *const variables[] = {"LD_PRELOAD", "BROOD_HEAP", LAUNCH_INI, LAUNCH_FOLDER,
+                                            LAUNCH_FILES};
+    for (size_t i = 0; i < sizeof variables / sizeof *variables; i++)
+        unsetenv(variables[i]);
+    const char *preload = getenv(LAUNCH_PRELOAD);
+    if (preload)
+        setenv("LD_PRELOAD", preload, true);
+    unsetenv(LAUNCH_PRELOAD);
+
+    symbols_load(); /* while the library's descriptor can still be its name */
+    close(PROCESS_CONF_FD);
+    close(PROCESS_LIBRARY_FD);
+    fcntl(PROCESS_SOCKET_FD, F_SETFD, FD_CLOEXEC);
+    fcntl(PROCESS_HOST_FD, F_SETFD, FD_CLOEXEC);
 }
 
 /* While it builds, the master is what the kernel kills when memory runs out, so that the generation
@@ -128,10 +158,28 @@ static _Noreturn void give_up(void)
     report_fatal(build_failure());
 }
 
-void master_main(const char *path)
+/* Returns only in the host that the configuration calls for. */
+static void settle_in_host(const struct conf *conf, const struct brood_interpreter *interpreter)
 {
-    tie_to_broker();
-    const struct conf *conf = receive_conf(path);
+    if (chdir(conf->folder) < 0) {
+        build_fail("cannot enter %s: %s", conf->folder, strerror(errno));
+        give_up();
+    }
+    if (conf->python_count && !interpreter) {
+        build_fail("%s", python_command_exec(conf, getenv(LAUNCH_FILES)));
+        give_up();
+    }
+    forget_launch();
+    if (interpreter && !interpreter_adopt(interpreter))
+        give_up();
+}
+
+void brood_host_main(const struct brood_interpreter *interpreter)
+{
+    locales_leave_plain();
+    tie_to_broker(!interpreter);
+    const struct conf *conf = receive_conf();
+    settle_in_host(conf, interpreter);
     struct oom_score score = raise_oom_score();
     forbid_ptrace();
     forking_init();
@@ -149,6 +197,8 @@ void master_main(const char *path)
     if (!dataset_freeze(conf, &built.built))
         give_up();
     built.built.freeze_ns = clock_ns() - began - built.built.build_ns;
+    built.built.reading_copies = interpreter_reading_copies();
+    built.built.logs_last_stack = interpreter != NULL;
     build_report_to(NULL);
 
     send_tables();

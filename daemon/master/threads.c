@@ -1,7 +1,9 @@
 #include "daemon/master/threads.h"
 
+#include "daemon/crash/capture.h"
 #include "daemon/crash/stack.h"
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/interpreter.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
 #include "ipc/buffer.h"
@@ -22,8 +24,9 @@ enum {
     MAX_REPORTED = 8,
 };
 
-/* Threads that their libraries start again after a fork, or that no job misses. */
-static char *const harmless[] = {"jemalloc_bg_thd", "Otel*", "sentry*", "raven-sentry*", NULL};
+/* Threads that their libraries start again after a fork, or that no job misses. An interpreter
+ * knows those of its own packages. */
+static char *const harmless[] = {"jemalloc_bg_thd", NULL};
 
 struct thread {
     pid_t id;
@@ -51,7 +54,9 @@ static void count_thread(struct census *census, const struct conf *conf, struct 
     snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread.id);
     const char *name = process_read_text(path);
     snprintf(thread.name, sizeof thread.name, "%.*s", (int)strcspn(name, "\n"), name);
-    if (matches(harmless, thread.name) || matches(conf->allow_threads, thread.name))
+    if (interpreter_name_thread(thread.id, thread.name, sizeof thread.name) ==
+            BROOD_THREAD_HARMLESS ||
+        matches(harmless, thread.name) || matches(conf->allow_threads, thread.name))
         census->allowed++;
     else if (census->refused++ < MAX_REPORTED)
         census->reported[census->refused - 1] = thread;
@@ -109,7 +114,8 @@ static void run_fork_handlers(void)
 static void on_stack_signal(int number)
 {
     (void)number;
-    stack_log(LOG_ERR);
+    if (!capture_log_stack(LOG_ERR))
+        stack_log(LOG_ERR);
     stack_is_logged = true;
 }
 

@@ -23,8 +23,10 @@ void build_report_to(void (*report)(const char *step, double fraction));
 
 enum build_moment {
     BUILD_BEFORE_FREEZE, /* in the master, when every source has been built */
-    BUILD_WORKER_START,  /* in each worker, once re-keyed and before its sandbox closes */
-    BUILD_WORKER_EXIT,   /* in a worker that retires; never after a crash or a time-out */
+    BUILD_FINISH, /* after all of those, for a runtime to tidy up before threads are counted */
+    BUILD_FREEZE, /* the last moment before the heap is frozen */
+    BUILD_WORKER_START, /* in each worker, once re-keyed and before its sandbox closes */
+    BUILD_WORKER_EXIT,  /* in a worker that retires; never after a crash or a time-out */
 };
 
 /* Hooks run in the order of their adding. One that fails calls build_fail and returns false. */

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnu/libc-version.h>
+#include <limits.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -25,6 +26,8 @@ struct mapping {
     const char *path;
     char *base; /* where the library begins */
 };
+
+static struct buffer trusted; /* folders, each with a slash and a NUL */
 
 static bool parse_mapping(const char *line, struct mapping *mapping)
 {
@@ -96,27 +99,48 @@ static const char *move_library(const struct mapping *mappings, size_t count)
     return cause;
 }
 
-/* Whether the mapping's file is in or below the folder of `libc`, which is one of the mappings. */
-static bool is_packaged(const struct mapping *mapping, const struct mapping *libc)
+void pin_trust_folder(const char *folder)
 {
-    size_t folder = libc ? (size_t)(strrchr(libc->path, '/') - libc->path) + 1 : 0;
-    return libc && strncmp(mapping->path, libc->path, folder) == 0;
+    char real[PATH_MAX];
+    if (realpath(folder, real))
+        buffer_printf(&trusted, "%s/%c", real, 0);
+}
+
+/* Whether the mapping's file is in or below the folder of `other`, which may be NULL. */
+static bool is_beside(const struct mapping *mapping, const struct mapping *other)
+{
+    size_t folder = other ? (size_t)(strrchr(other->path, '/') - other->path) + 1 : 0;
+    return other && strncmp(mapping->path, other->path, folder) == 0;
+}
+
+static bool is_trusted(const struct mapping *mapping)
+{
+    for (size_t at = 0; at < buffer_size(&trusted); at += strlen(trusted.data + at) + 1)
+        if (strncmp(mapping->path, trusted.data + at, strlen(trusted.data + at)) == 0)
+            return true;
+    return false;
+}
+
+static const struct mapping *holder_of(const char *address, const struct mapping *mappings,
+                                       size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (mappings[i].start <= address && address < mappings[i].end)
+            return &mappings[i];
+    return NULL;
 }
 
 static void move_libraries(const struct mapping *mappings, size_t count)
 {
-    const struct mapping *libc = NULL;
-    const char *in_libc = gnu_get_libc_version();
-    for (size_t i = 0; i < count; i++)
-        if (mappings[i].start <= in_libc && in_libc < mappings[i].end)
-            libc = &mappings[i];
-
+    const struct mapping *libc = holder_of(gnu_get_libc_version(), mappings, count);
+    const struct mapping *own = holder_of((const char *)pin_libraries, mappings, count);
     for (size_t first = 0, end = 0; first < count; first = end) {
         while (end < count && mappings[end].base == mappings[first].base)
             end++;
-        const char *cause = is_packaged(&mappings[first], libc)
-                                ? NULL
-                                : move_library(&mappings[first], end - first);
+        const struct mapping *library = &mappings[first];
+        bool is_packaged =
+            is_beside(library, libc) || is_beside(library, own) || is_trusted(library);
+        const char *cause = is_packaged ? NULL : move_library(library, end - first);
         if (cause)
             log_print(LOG_WARNING,
                       "cannot copy %s into memory: %s; overwriting that file will crash workers, "

@@ -6,7 +6,10 @@
  * and with it so do $ORIGIN, dladdr and gdb. The function names for stack traces are copied too. */
 #pragma once
 
-/* Moves each library that has been loaded since the last call, except those in or below the C
- * library's folder, which a package manager replaces by renaming. One that cannot be moved is named
- * in the log. Nothing is moved while another thread runs, since its writes could be lost. */
+/* Moves each library that has been loaded since the last call, except those that a package manager
+ * replaces by renaming: in or below the C library's folder, brood's own, or a trusted one. One that
+ * cannot be moved is named in the log. Nothing is moved while another thread runs, since its writes
+ * could be lost. */
 void pin_libraries(void);
+
+void pin_trust_folder(const char *folder);

@@ -1,5 +1,6 @@
 #include "daemon/runtimes/settings.h"
 
+#include "daemon/util/log.h"
 #include "ipc/buffer.h"
 
 #include <stdlib.h>
@@ -31,4 +32,13 @@ const struct conf_setting *settings_unread(const struct settings *settings)
         if (!settings->read[i])
             return &settings->section->settings[i];
     return NULL;
+}
+
+void settings_warn_of_unread(const struct settings *settings, const struct conf *conf,
+                             const char *kind)
+{
+    const struct conf_setting *unread = settings_unread(settings);
+    if (unread)
+        log_print(LOG_WARNING, "%s:%u: the script of [%s:%s] did not read \"%s\" while loading",
+                  conf->path, unread->line, kind, settings->section->name, unread->key);
 }

@@ -1,4 +1,4 @@
-/* The keys of a [module:] or [lua:] section, and which of them the plugin has asked for. */
+/* The keys of a section that names users' code, and which of them the plugin has asked for. */
 #pragma once
 
 #include "conf/conf.h"
@@ -15,3 +15,7 @@ const char *settings_get(struct settings *settings, const char *key);
 
 /* The first setting that nothing has asked for, or NULL. */
 const struct conf_setting *settings_unread(const struct settings *settings);
+
+/* Logs that one. Unlike a module, a script may read its settings in a job, so it is no error. */
+void settings_warn_of_unread(const struct settings *settings, const struct conf *conf,
+                             const char *kind);

@@ -1,9 +1,16 @@
-/* Starts a master, with the descriptors of process.h and a process group of its own. */
+/* Starts a master: brood's host program, with the master's library preloaded, the descriptors of
+ * process.h and a process group of its own. */
 #pragma once
 
 #include "conf/conf.h"
 
 #include <sys/types.h>
+
+/* The environment variables that tell a master how it was started. */
+#define LAUNCH_INI "BROOD_INI"       /* the ini file's name, for messages */
+#define LAUNCH_FOLDER "BROOD_FOLDER" /* and its folder, which no moved link can change */
+#define LAUNCH_FILES "BROOD_FILES"   /* the folder of the library, and of the runtimes' own files */
+#define LAUNCH_PRELOAD "BROOD_PRELOAD" /* the daemon's own LD_PRELOAD, if it has one */
 
 /* `output` becomes its standard output and standard error. Returns the caller's end of the master's
  * socket, or -1 with errno set. */

@@ -7,11 +7,19 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* Where a master or a worker has its socket to the broker, and a master the ini file's text. */
-enum { PROCESS_SOCKET_FD = 3, PROCESS_CONF_FD = 4 };
+enum {
+    PROCESS_SOCKET_FD = 3, /* a master's or a worker's socket to the broker */
+    /* A master starts with these too, and closes them before it forks a worker. */
+    PROCESS_CONF_FD,    /* the ini file's text */
+    PROCESS_LIBRARY_FD, /* the master's library */
+    PROCESS_HOST_FD,    /* brood's own host program */
+};
 
 /* Asks a worker to log its stack. */
 #define PROCESS_STACK_SIGNAL (SIGRTMIN + 7)
+
+/* Asks a worker to log its stack and then to kill itself. */
+#define PROCESS_LAST_STACK_SIGNAL (SIGRTMIN + 8)
 
 struct process_text {
     char text[96];

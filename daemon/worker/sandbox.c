@@ -1,5 +1,6 @@
 #include "daemon/worker/sandbox.h"
 
+#include "daemon/crash/capture.h"
 #include "daemon/runtimes/build.h"
 
 #include <errno.h>
@@ -54,6 +55,22 @@ static const struct rule rules[] = {
      "ioctl fstat fstat64 newfstatat fstatat64 statx"},
 };
 
+/* Interpreters look for files at every turn, to print a warning or a traceback, and carry on when
+ * they may not. Such calls fail, which users' code sees as an exception that names the path. */
+static const struct rule interpreter_rules[] = {
+    {SCMP_ACT_ERRNO(EACCES),
+     {0},
+     "open openat stat stat64 lstat lstat64 access faccessat faccessat2 readlink readlinkat "
+     "getcwd"},
+    {SCMP_ACT_ERRNO(EACCES), {0, SCMP_CMP_GT, STDERR_FILENO, 0}, "newfstatat fstatat64 statx"},
+    /* OpenBLAS asks where its memory and its threads may go. */
+    {SCMP_ACT_ERRNO(EPERM), {0}, "mbind sched_getaffinity"},
+    /* An event loop that was made before the sandbox closed can wait for its timers. */
+    {SCMP_ACT_ALLOW, {0}, "epoll_wait epoll_pwait getuid geteuid getgid getegid uname"},
+    {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, CAPTURE_READ_FD, 0}, "read"},
+    {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, CAPTURE_WRITE_FD, 0}, "write"},
+};
+
 static struct sock_filter filter[MAX_INSTRUCTIONS];
 static unsigned short filter_length;
 static char names[NAMED_CALLS][NAME_SIZE];
@@ -93,7 +110,7 @@ static int export_filter(scmp_filter_ctx context)
     return error;
 }
 
-static int compile(void)
+static int compile(bool has_interpreter)
 {
     scmp_filter_ctx context = seccomp_init(SCMP_ACT_TRAP);
     if (!context)
@@ -101,15 +118,18 @@ static int compile(void)
     int error = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRAP);
     for (size_t i = 0; i < sizeof rules / sizeof *rules && !error; i++)
         error = add_rule(context, &rules[i]);
+    for (size_t i = 0; i < sizeof interpreter_rules / sizeof *rules && has_interpreter && !error;
+         i++)
+        error = add_rule(context, &interpreter_rules[i]);
     if (!error)
         error = export_filter(context);
     seccomp_release(context);
     return error;
 }
 
-bool sandbox_prepare(void)
+bool sandbox_prepare(bool has_interpreter)
 {
-    int error = compile();
+    int error = compile(has_interpreter);
     if (error)
         return build_fail("cannot compile the sandbox's filter: %s", strerror(-error));
     for (int number = 0; number < NAMED_CALLS; number++) {
@@ -128,8 +148,6 @@ bool sandbox_prepare(void)
 
 bool sandbox_enter(int socket)
 {
-    if (!filter_length && !sandbox_prepare())
-        return false;
     struct sock_filter own[MAX_INSTRUCTIONS];
     uint32_t pid = (uint32_t)getpid();
     for (size_t i = 0; i < filter_length; i++) {

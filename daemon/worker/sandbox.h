@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 /* In the master, before freezing: compiles the filter. Both return false after build_fail. */
-bool sandbox_prepare(void);
+bool sandbox_prepare(bool has_interpreter);
 
 /* In a worker: closes the sandbox on all its threads, for good. */
 bool sandbox_enter(int socket);

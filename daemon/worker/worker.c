@@ -1,6 +1,7 @@
 #include "daemon/worker/worker.h"
 
 #include "allocator/heap.h"
+#include "daemon/crash/capture.h"
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/clock.h"
@@ -54,6 +55,7 @@ static bool close_sandbox(void)
     /* Standard input is /dev/null. The sandbox leaves a worker no way out but its socket. */
     dup2(STDIN_FILENO, STDOUT_FILENO);
     dup2(STDIN_FILENO, STDERR_FILENO);
+    capture_open();
     return sandbox_enter(PROCESS_SOCKET_FD);
 }
 

@@ -86,7 +86,7 @@ class Wire:
             return [self.read() for _ in range(int(text))]
         if kind == b"%":
             return {self.read(): self.read() for _ in range(int(text))}
-        return {b"+": str, b"-": Error, b":": int, b",": float, b"#": "t".__eq__}[kind](text)
+        return {b"+": str, b"-": Error, b":": int, b"(": int, b",": float, b"#": "t".__eq__}[kind](text)
 
     def close(self):
         self.file.close()

@@ -8,7 +8,7 @@
 #include "daemon/runtimes/lua/process_wide.h"
 #include "daemon/runtimes/lua/reply.h"
 #include "daemon/runtimes/lua/trace.h"
-#include "daemon/runtimes/sources.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/util/log.h"
 
 #include <errno.h>
@@ -199,16 +199,12 @@ static bool build(struct script *script, const struct conf *conf, const struct c
     if (!register_jobs(script))
         return false;
 
-    /* Unlike a module, a script may read its settings in a job, so this cannot be an error. */
-    const struct conf_setting *unread = settings_unread(&script->settings);
-    if (unread)
-        log_print(LOG_WARNING, "%s:%u: the script of [lua:%s] did not read \"%s\" while loading",
-                  conf->path, unread->line, section->name, unread->key);
+    settings_warn_of_unread(&script->settings, conf, "lua");
     build_add_hook(BUILD_BEFORE_FREEZE, freeze, lua);
     return true;
 }
 
-bool script_build_all(const struct conf *conf)
+bool lua_build_all(const struct conf *conf)
 {
     scripts = buffer_must(calloc(conf->script_count + 1, sizeof *scripts));
     for (size_t i = 0; i < conf->script_count; i++)

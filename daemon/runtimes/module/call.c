@@ -3,6 +3,7 @@
 #include "daemon/runtimes/locales.h"
 #include "daemon/util/log.h"
 
+#include <brood/host.h>
 #include <stdarg.h>
 
 /* The reply is complete when depth == 0 and owed[0] == 0. Above level 0, owed[depth] > 0. */
@@ -103,6 +104,12 @@ void brood_reply_int(brood_job *job, int64_t value)
 {
     if (admit(job, 0))
         resp_write_int(&job->job->reply, value);
+}
+
+void brood_host_reply_big_int(brood_job *job, const char *digits, size_t len)
+{
+    if (admit(job, 0))
+        resp_write_big_int(&job->job->reply, digits, len);
 }
 
 void brood_reply_double(brood_job *job, double value)

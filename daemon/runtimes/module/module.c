@@ -1,18 +1,16 @@
-/* Loads and builds C modules, and is the part of the public header that a build uses. */
-#include "daemon/runtimes/build.h"
+/* The part of the public header that a build uses. */
+#include "daemon/runtimes/module/module.h"
+
 #include "daemon/runtimes/locales.h"
 #include "daemon/runtimes/module/call.h"
-#include "daemon/runtimes/pin.h"
-#include "daemon/runtimes/settings.h"
-#include "daemon/runtimes/sources.h"
 #include "daemon/util/log.h"
 
-#include <dlfcn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 struct brood_module {
+    const char *kind;
     struct settings settings;
     bool building;
 };
@@ -20,13 +18,22 @@ struct brood_module {
 struct module_hook {
     brood_module *module;
     enum build_moment moment;
-    const char *name; /* for messages */
     brood_hook_fn *run;
     void *context;
 };
 
-/* They outlive the build, since a module may keep its pointer. */
-static brood_module *modules;
+brood_module *module_open(const char *kind, const struct conf_plugin *section)
+{
+    build_step(kind, section->name);
+    brood_module *module = buffer_must(malloc(sizeof *module));
+    *module = (brood_module){.kind = kind, .settings = settings_open(section)};
+    return module;
+}
+
+const struct settings *module_settings(const brood_module *module)
+{
+    return &module->settings;
+}
 
 const char *brood_setting(brood_module *module, const char *key)
 {
@@ -40,7 +47,7 @@ int brood_fail(brood_module *module, const char *format, ...)
     va_start(arguments, format);
     locales_format(cause, sizeof cause, format, arguments);
     va_end(arguments);
-    build_fail("[module:%s]: %s", module->settings.section->name, cause);
+    build_fail("[%s:%s]: %s", module->kind, module->settings.section->name, cause);
     return -1;
 }
 
@@ -87,117 +94,52 @@ static bool succeeded(brood_module *module, const char *function, int result)
     return !build_failure();
 }
 
+bool module_run_build(brood_module *module, brood_hook_fn *build, void *context)
+{
+    module->building = true;
+    locales_enter();
+    int result = build(module, context);
+    locales_leave();
+    module->building = false;
+    return succeeded(module, "brood_module_build", result);
+}
+
 static bool run_hook(void *context)
 {
+    static const char *const names[] = {[BUILD_BEFORE_FREEZE] = "a before_freeze hook",
+                                        [BUILD_WORKER_START] = "an on_worker_start hook",
+                                        [BUILD_WORKER_EXIT] = "an on_worker_exit hook"};
     const struct module_hook *hook = context;
-    if (hook->moment == BUILD_BEFORE_FREEZE)
-        build_step("module", hook->module->settings.section->name);
+    if (hook->moment < BUILD_WORKER_START)
+        build_step(hook->module->kind, hook->module->settings.section->name);
     locales_enter();
     int result = hook->run(hook->module, hook->context);
     locales_leave();
-    return succeeded(hook->module, hook->name, result);
+    return succeeded(hook->module, names[hook->moment] ?: "a hook", result);
 }
 
-static void add_hook(struct module_hook hook)
+void module_add_hook(brood_module *module, enum build_moment moment, brood_hook_fn *run,
+                     void *context)
 {
-    struct module_hook *kept = buffer_must(malloc(sizeof *kept));
-    *kept = hook;
-    build_add_hook(hook.moment, run_hook, kept);
+    struct module_hook *hook = buffer_must(malloc(sizeof *hook));
+    *hook = (struct module_hook){module, moment, run, context};
+    build_add_hook(moment, run_hook, hook);
 }
 
 void brood_before_freeze(brood_module *module, brood_hook_fn *hook, void *context)
 {
     if (may_add(module, __func__, hook))
-        add_hook((struct module_hook){module, BUILD_BEFORE_FREEZE, "a before_freeze hook", hook,
-                                      context});
+        module_add_hook(module, BUILD_BEFORE_FREEZE, hook, context);
 }
 
 void brood_on_worker_start(brood_module *module, brood_hook_fn *hook, void *context)
 {
     if (may_add(module, __func__, hook))
-        add_hook((struct module_hook){module, BUILD_WORKER_START, "an on_worker_start hook", hook,
-                                      context});
+        module_add_hook(module, BUILD_WORKER_START, hook, context);
 }
 
 void brood_on_worker_exit(brood_module *module, brood_hook_fn *hook, void *context)
 {
     if (may_add(module, __func__, hook))
-        add_hook((struct module_hook){module, BUILD_WORKER_EXIT, "an on_worker_exit hook", hook,
-                                      context});
-}
-
-static bool check_version(brood_module *module, void *library)
-{
-    const char *path = module->settings.section->path;
-    const int *version = dlsym(library, "brood_module_version");
-    if (!version)
-        brood_fail(module,
-                   "%s is not a brood module: it must include <brood/module.h>, and export "
-                   "brood_module_version and brood_module_build",
-                   path);
-    else if (*version != BROOD_MODULE_VERSION)
-        brood_fail(module,
-                   "%s was built for version %d of the module interface, and this brood has "
-                   "version %d; build it again with this brood's header",
-                   path, *version, BROOD_MODULE_VERSION);
-    return !build_failure();
-}
-
-static void *load(brood_module *module)
-{
-    const char *path = module->settings.section->path;
-    locales_enter();
-    void *library = dlopen(path, RTLD_NOW);
-    locales_leave();
-    if (library)
-        return check_version(module, library) ? library : NULL;
-
-    /* When a function of ours is what it lacks, the version is the better explanation. */
-    char cause[LOG_LINE_MAX];
-    snprintf(cause, sizeof cause, "%s", dlerror());
-    library = strstr(cause, ": brood_") ? dlopen(path, RTLD_LAZY) : NULL;
-    if (!library || check_version(module, library))
-        brood_fail(module, "cannot load the module: %s", cause);
-    return NULL;
-}
-
-static bool build(brood_module *module, const struct conf *conf)
-{
-    const struct conf_plugin *section = module->settings.section;
-    build_step("module", section->name);
-    void *library = load(module);
-    if (!library)
-        return false;
-    int (*entry)(brood_module *) = dlsym(library, "brood_module_build");
-    if (!entry) {
-        brood_fail(module, "%s does not define brood_module_build", section->path);
-        return false;
-    }
-
-    /* A build may take minutes, in which the next version of the file can arrive. */
-    pin_libraries();
-    module->building = true;
-    locales_enter();
-    int result = entry(module);
-    locales_leave();
-    module->building = false;
-    if (!succeeded(module, "brood_module_build", result))
-        return false;
-
-    const struct conf_setting *unread = settings_unread(&module->settings);
-    if (unread)
-        return build_fail("%s:%u: unknown key \"%s\" in [module:%s]: the module never reads it",
-                          conf->path, unread->line, unread->key, section->name);
-    return true;
-}
-
-bool module_build_all(const struct conf *conf)
-{
-    modules = buffer_must(calloc(conf->module_count + 1, sizeof *modules));
-    for (size_t i = 0; i < conf->module_count; i++) {
-        modules[i].settings = settings_open(&conf->modules[i]);
-        if (!build(&modules[i], conf))
-            return false;
-    }
-    return true;
+        module_add_hook(module, BUILD_WORKER_EXIT, hook, context);
 }

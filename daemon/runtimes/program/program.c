@@ -3,7 +3,7 @@
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/job.h"
 #include "daemon/runtimes/program/custody.h"
-#include "daemon/runtimes/sources.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/util/process.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 /* The list of tables, and reading from one. */
 #include "daemon/runtimes/build.h"
-#include "daemon/runtimes/sources.h"
+#include "daemon/runtimes/runtimes.h"
 #include "daemon/runtimes/table/load.h"
 #include "daemon/runtimes/table/lookup.h"
 

@@ -1,0 +1,60 @@
+/* The interface between the master's library and the program that hosts it.
+ *
+ * The broker starts a host with the library preloaded. The host is brood's own small program, or
+ * the user's interpreter with an extension of ours in it. Either calls brood_host_main. An
+ * extension then acts as a module for each section of its language, through <brood/module.h>.
+ *
+ * This interface is private to one version of brood. */
+#ifndef BROOD_HOST_H
+#define BROOD_HOST_H
+
+#include <brood/module.h>
+#include <sys/types.h>
+
+#pragma GCC visibility push(default)
+
+/* Where `dump_stack` writes. */
+enum { BROOD_HOST_STACK_FD = 5 };
+
+enum brood_thread {
+    BROOD_THREAD_FOREIGN, /* the interpreter does not know it */
+    BROOD_THREAD_NAMED,
+    BROOD_THREAD_HARMLESS, /* it starts again after a fork, or no job misses it */
+};
+
+/* The functions that take a module return 0, or the result of brood_fail. */
+struct brood_interpreter {
+    const char *version; /* of the brood that it was built with; this member stays the first */
+
+    /* Runs a section's script, or else imports its module. The other name is NULL. */
+    int (*build)(brood_module *section, const char *script, const char *module);
+
+    /* These get the first section. `finish` runs after every before_freeze hook, and may still end
+     * threads. `freeze` runs last, and the master calls no more of the interpreter after it. In a
+     * worker, `start` runs before all hooks of the language, and `exit` after them. */
+    brood_hook_fn *finish, *freeze, *start, *exit;
+
+    /* Writes the calling thread's stack as text, innermost frame first. It runs in a signal
+     * handler. Lines that do not begin with a space, or that contain `own_files`, are left out. */
+    void (*dump_stack)(void);
+    const char *own_files;
+
+    enum brood_thread (*name_thread)(pid_t thread, char *name, size_t size);
+};
+
+/* Becomes the master. `interpreter` is NULL in brood's own host. */
+_Noreturn void brood_host_main(const struct brood_interpreter *interpreter);
+
+/* Says that a package manager looks after the libraries below `folder`, and replaces them without
+ * writing to them, so that they need not be copied into memory. */
+void brood_host_trust_folder(const char *folder);
+
+/* Says that reading the dataset copies it, so that workers must be replaced as they grow. */
+void brood_host_reading_copies(void);
+
+/* Replies with an integer of any size, given as an optional minus and decimal digits. */
+void brood_host_reply_big_int(brood_job *job, const char *digits, size_t len);
+
+#pragma GCC visibility pop
+
+#endif

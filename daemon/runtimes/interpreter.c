@@ -1,0 +1,77 @@
+#include "daemon/runtimes/interpreter.h"
+
+#include "daemon/crash/capture.h"
+#include "daemon/runtimes/build.h"
+#include "daemon/runtimes/module/module.h"
+#include "daemon/runtimes/pin.h"
+
+#include <string.h>
+
+_Static_assert((int)BROOD_HOST_STACK_FD == (int)CAPTURE_WRITE_FD, "they name one descriptor");
+
+static const struct brood_interpreter *host;
+static bool reading_copies;
+
+bool interpreter_adopt(const struct brood_interpreter *interpreter)
+{
+    if (strcmp(interpreter->version, BROOD_VERSION) != 0)
+        return build_fail("brood %s has been installed while brood " BROOD_VERSION
+                          " was running; restart the daemon",
+                          interpreter->version);
+    host = interpreter;
+    capture_reserve(host->dump_stack, host->own_files);
+    return true;
+}
+
+bool interpreter_is_present(void)
+{
+    return host;
+}
+
+void brood_host_trust_folder(const char *folder)
+{
+    pin_trust_folder(folder);
+}
+
+void brood_host_reading_copies(void)
+{
+    reading_copies = true;
+}
+
+bool interpreter_reading_copies(void)
+{
+    return reading_copies;
+}
+
+static int build_section(brood_module *module, void *context)
+{
+    const struct conf_plugin *section = context;
+    return host->build(module, section->path, section->module);
+}
+
+static void add_own_hooks(brood_module *first)
+{
+    module_add_hook(first, BUILD_FINISH, host->finish, NULL);
+    module_add_hook(first, BUILD_FREEZE, host->freeze, NULL);
+    module_add_hook(first, BUILD_WORKER_START, host->start, NULL);
+    module_add_hook(first, BUILD_WORKER_EXIT, host->exit, NULL);
+}
+
+bool interpreter_build(const struct conf *conf, const char *kind,
+                       const struct conf_plugin *sections, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        brood_module *module = module_open(kind, &sections[i]);
+        if (i == 0)
+            add_own_hooks(module);
+        if (!module_run_build(module, build_section, (void *)&sections[i]))
+            return false;
+        settings_warn_of_unread(module_settings(module), conf, kind);
+    }
+    return true;
+}
+
+enum brood_thread interpreter_name_thread(pid_t thread, char *name, size_t size)
+{
+    return host ? host->name_thread(thread, name, size) : BROOD_THREAD_FOREIGN;
+}

@@ -1,0 +1,99 @@
+"""The Python half of a master and its workers. The extension calls each public function by name."""
+import atexit
+import faulthandler
+import gc
+import os
+import signal
+import site
+import sys
+from typing import NoReturn
+
+from . import _coroutines, _daemon, _databases, _files, _loader, _log, _native, _random, _threads
+from ._census import Census
+from ._errors import OWN_FILES, log_stack, report
+from ._freeze import freeze as freeze_objects
+from ._replies import digits, plain
+from ._replies import refuse as refuse_reply
+from ._threads import name_thread
+
+__all__ = ["digits", "name_thread", "plain", "refuse_reply", "report"]
+
+_LOOP = "asyncio:AbstractEventLoop"
+_exit_at_once = os._exit
+_is_prepared = False
+_worker = 0  # its process id, in a worker
+
+
+def main() -> NoReturn:
+    faulthandler.register(signal.SIGRTMAX, _native.STACK_FD, all_threads=False)
+    _native.serve(sys.modules[__name__], os.fsencode(OWN_FILES), signal.SIGRTMAX)
+
+
+def _exit_with_stack(status: int) -> NoReturn:
+    if os.getpid() == _worker:
+        log_stack(f"os._exit({status}) was called here:")
+    _exit_at_once(status)
+
+
+def _prepare() -> None:
+    for name in list(os.environb):
+        if (value := _native.environment(name)) is None or name == b"PYTHONMALLOC":
+            del os.environb[name]
+        else:
+            os.environb[name] = value
+    for folder in [sys.prefix, sys.base_prefix, site.getusersitepackages()]:
+        _native.trust_folder(os.fsencode(folder))
+    _log.redirect_streams()
+    _loader.distrust_fresh_sources()
+    setattr(os, "_exit", _exit_with_stack)
+
+
+def build(script: bytes | None, module: str) -> None:
+    global _is_prepared
+    if not _is_prepared:
+        _is_prepared = True
+        _prepare()
+    _daemon.while_loading(lambda: _loader.run_script(os.fsdecode(script)) if script
+                          else _loader.import_module(module))
+
+
+def finish() -> None:
+    """Tidies what the build has left, while threads may still run."""
+    gc.unfreeze()
+    gc.collect()
+    census = Census(_LOOP, _files.BASE, *_databases.CLASSES, *_random.CLASSES)
+    _databases.finish_build(census)
+    loops = [loop for loop in census[_LOOP] if not loop.is_closed() and not loop.is_running()]
+    for loop in loops:
+        _threads.end_default_executor(loop)
+    _coroutines.adopt_loop(loops)
+    _random.warn_of_generators(census)
+    _files.finish_build(census)
+    _threads.run_fork_handlers()
+    _threads.forget_processes()
+
+
+def freeze() -> None:
+    freeze_objects()
+    _files.flush_all()
+
+
+def start() -> None:
+    global _worker
+    _worker = os.getpid()
+    _random.reseed()
+
+
+def leave() -> None:
+    _threads.join_all()
+    atexit._run_exitfuncs()
+    _files.finish_worker()
+
+
+def end_child(error: BaseException | None) -> NoReturn:
+    """Ends a process that a job has forked, and that has come back out of the job."""
+    status = error.code if isinstance(error, SystemExit) else error and 1
+    if error and not isinstance(error, SystemExit):
+        report(error, "a process that a job forked")
+    _files.flush_all()
+    _exit_at_once(status if isinstance(status, int) else int(status is not None))

@@ -1,0 +1,34 @@
+"""The extension, which only a master can load."""
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, NoReturn
+
+Table = tuple[int, str, tuple[str, ...]]
+STACK_FD: int
+
+def serve(host: ModuleType, own_files: bytes, dump_signal: int, /) -> NoReturn:
+    """Becomes the master. faulthandler must be registered for the signal, to write to STACK_FD."""
+def add_job(name: str, function: Callable[..., object], signature: object,
+            converters: tuple[Callable[[bytes], object], ...], least: int, most: int, /) -> None:
+    """Adds a job that takes from `least` to `most` arguments; -1 is no limit."""
+def add_hook(moment: str, hook: Callable[[], object], /) -> None: ...
+def wrap_jobs(wrapper: Callable[[Callable[..., object]], Callable[..., object]], /) -> None: ...
+def setting(name: str, /) -> str | None: ...
+def progress(done: int, total: int, /) -> None: ...
+def log(level: int, line: bytes, /) -> None: ...
+def environment(name: bytes, /) -> bytes | None:
+    """A variable as C has it now, which os.environ may not."""
+def open_table(name: str, /) -> Table: ...
+def row(table: Table, key: str, /) -> dict[str, str] | None: ...
+def rows_of_key(table: Table, key: str, /) -> list[dict[str, str]]: ...
+def next_rows(table: Table, after: int, /) -> tuple[list[dict[str, str]], int]:
+    """Some rows in file order, and the `after` for the next call. 0 is both start and end."""
+def self_test(hold: Callable[[object, Callable[[], bool]], bool], /) -> bool:
+    """Whether objects can be made immortal."""
+def walk(roots: list[Any], specials: dict[int, Callable[[Any], object]], immortal: bool, /) -> int:
+    """Prepares all that the roots reach for sharing, and returns how many objects that is.
+
+    `specials` maps the id of a type to a function that is called with each of its instances. If
+    that returns a list, the walk goes on into its items."""
+def trust_folder(folder: bytes, /) -> None: ...
+def reading_copies() -> None: ...

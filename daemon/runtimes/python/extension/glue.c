@@ -1,0 +1,62 @@
+#include "daemon/runtimes/python/extension/glue.h"
+
+#include <stdarg.h>
+
+static PyObject *module;
+static PyThreadState *main_thread;
+static brood_module *current;
+
+void glue_open(PyObject *host)
+{
+    module = api_hold(host);
+    main_thread = PyEval_SaveThread();
+}
+
+void glue_enter(brood_module *section)
+{
+    PyEval_RestoreThread(main_thread);
+    /* In a worker, a needless store would copy a shared page. */
+    if (current != section)
+        current = section;
+}
+
+void glue_leave(void)
+{
+    PyEval_SaveThread();
+}
+
+brood_module *glue_section(void)
+{
+    return current;
+}
+
+PyObject *glue_call(const char *function, const char *format, ...)
+{
+    va_list values;
+    va_start(values, format);
+    OWNED PyObject *arguments = Py_VaBuildValue(format, values);
+    va_end(values);
+    OWNED PyObject *callable = arguments ? PyObject_GetAttrString(module, function) : NULL;
+    return callable ? PyObject_CallObject(callable, arguments) : NULL;
+}
+
+const char *glue_report(const char *doing)
+{
+    static char line[2048];
+    OWNED PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    if (traceback)
+        PyException_SetTraceback(error, traceback);
+
+    OWNED PyObject *words = glue_call("report", "(Os)", error, doing);
+    const char *text = words ? PyBytes_AsString(words) : NULL;
+    /* With no memory left, even the report fails. */
+    if (!text)
+        text = PyErr_GivenExceptionMatches(type, PyExc_MemoryError)
+                   ? "MemoryError"
+                   : "an exception that cannot be put into words";
+    PyErr_Clear();
+    snprintf(line, sizeof line, "%s", text);
+    return line;
+}

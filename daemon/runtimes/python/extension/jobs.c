@@ -1,0 +1,171 @@
+#include "daemon/runtimes/python/extension/jobs.h"
+
+#include "daemon/runtimes/python/extension/glue.h"
+#include "daemon/runtimes/python/extension/reply.h"
+
+#include <pthread.h>
+
+enum { FEW_ARGUMENTS = 8 };
+
+/* least <= most. An argument past the last of the converters takes that last one. */
+struct python_job {
+    struct python_job *next;
+    brood_module *section;
+    PyObject *function;
+    PyObject *signature; /* a brood._arguments.Signature, which words the errors */
+    char *doing;         /* "job NAME" */
+    size_t least, most, converter_count;
+    PyObject *converters[]; /* str and bytes stand for themselves; others are called with bytes */
+};
+
+static struct python_job *jobs;
+static bool is_forked_by_job;
+
+static PyObject *convert(const struct python_job *target, size_t index, brood_str argument)
+{
+    PyObject *converter =
+        target->converters[index < target->converter_count ? index : target->converter_count - 1];
+    Py_ssize_t size = (Py_ssize_t)argument.len;
+    if (converter == (PyObject *)&PyUnicode_Type)
+        return PyUnicode_DecodeUTF8(argument.ptr, size, NULL);
+    OWNED PyObject *bytes = PyBytes_FromStringAndSize(argument.ptr, size);
+    if (!bytes || converter == (PyObject *)&PyBytes_Type)
+        return api_hold(bytes);
+    return PyObject_Vectorcall(converter, &bytes, 1, NULL);
+}
+
+/* The signature turns the pending exception into one that names the parameter. */
+static void reject(const struct python_job *target, size_t index, brood_str argument)
+{
+    OWNED PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_DecRef(PyObject_CallMethod(target->signature, "reject_value", "ny#O", (Py_ssize_t)index,
+                                  argument.ptr, (Py_ssize_t)argument.len, error));
+}
+
+static PyObject *call(const struct python_job *target, brood_job *job)
+{
+    size_t count = brood_argc(job), made = 0;
+    if (count < target->least || count > target->most)
+        return PyObject_CallMethod(target->signature, "reject_count", "n", (Py_ssize_t)count);
+    PyObject *few[FEW_ARGUMENTS];
+    PyObject **arguments = count <= FEW_ARGUMENTS ? few : calloc(count, sizeof(void *));
+    if (!arguments)
+        return PyErr_NoMemory();
+
+    while (made < count && (arguments[made] = convert(target, made, brood_arg(job, made))))
+        made++;
+    PyObject *result = NULL;
+    if (made == count)
+        result = PyObject_Vectorcall(target->function, arguments, count, NULL);
+    else
+        reject(target, made, brood_arg(job, made));
+
+    while (made)
+        Py_DecRef(arguments[--made]);
+    if (arguments != few)
+        free(arguments);
+    return result;
+}
+
+/* A child that comes back out of the job must not reply in the worker's place. */
+static _Noreturn void end_forked_child(void)
+{
+    OWNED PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    PyErr_Fetch(&type, &error, &traceback);
+    PyErr_NormalizeException(&type, &error, &traceback);
+    Py_DecRef(glue_call("end_child", "(O)", error ?: Py_None));
+    _exit(1);
+}
+
+static void run_job(brood_job *job, void *context)
+{
+    const struct python_job *target = context;
+    glue_enter(target->section);
+    PyObject *result = call(target, job);
+    if (is_forked_by_job)
+        end_forked_child();
+    if (!result || !reply_write(job, result))
+        brood_reply_error(job, "%s", glue_report(target->doing));
+    Py_DecRef(result);
+    glue_leave();
+}
+
+static void note_fork(void)
+{
+    is_forked_by_job = true;
+}
+
+void jobs_begin_in_worker(void)
+{
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+PyObject *jobs_add_job(PyObject *self, PyObject *arguments)
+{
+    (void)self;
+    const char *name;
+    PyObject *function, *signature, *converters;
+    Py_ssize_t least, most;
+    if (!PyArg_ParseTuple(arguments, "sOOO!nn", &name, &function, &signature, &PyTuple_Type,
+                          &converters, &least, &most))
+        return NULL;
+    size_t count = (size_t)PyTuple_Size(converters);
+    struct python_job *target = malloc(sizeof *target + count * sizeof(void *));
+    char *doing;
+    if (!target || asprintf(&doing, "job %s", name) < 0) {
+        free(target);
+        return PyErr_NoMemory();
+    }
+    *target = (struct python_job){.next = jobs,
+                                  .section = glue_section(),
+                                  .function = api_hold(function),
+                                  .signature = api_hold(signature),
+                                  .doing = doing,
+                                  .least = (size_t)least,
+                                  .most = (size_t)most,
+                                  .converter_count = count};
+    for (size_t i = 0; i < count; i++)
+        target->converters[i] = api_hold(PyTuple_GetItem(converters, (Py_ssize_t)i));
+    jobs = target;
+    brood_register(target->section, name, run_job, target);
+    return api_hold(Py_None);
+}
+
+PyObject *jobs_wrap_all(PyObject *self, PyObject *wrapper)
+{
+    (void)self;
+    for (struct python_job *target = jobs; target; target = target->next) {
+        OWNED PyObject *bare = target->function;
+        if (!(target->function = PyObject_Vectorcall(wrapper, &bare, 1, NULL)))
+            return NULL;
+    }
+    return api_hold(Py_None);
+}
+
+static int run_hook(brood_module *section, void *hook)
+{
+    glue_enter(section);
+    PyObject *result = PyObject_CallNoArgs(hook);
+    int status = result ? 0 : brood_fail(section, "a hook failed: %s", glue_report("a hook"));
+    Py_DecRef(result);
+    glue_leave();
+    return status;
+}
+
+PyObject *jobs_add_hook(PyObject *self, PyObject *arguments)
+{
+    (void)self;
+    const char *moment;
+    PyObject *hook;
+    if (!PyArg_ParseTuple(arguments, "sO", &moment, &hook))
+        return NULL;
+    if (strcmp(moment, "before_freeze") == 0)
+        brood_before_freeze(glue_section(), run_hook, api_hold(hook));
+    else if (strcmp(moment, "on_worker_start") == 0)
+        brood_on_worker_start(glue_section(), run_hook, api_hold(hook));
+    else
+        brood_on_worker_exit(glue_section(), run_hook, api_hold(hook));
+    return api_hold(Py_None);
+}

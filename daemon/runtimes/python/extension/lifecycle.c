@@ -1,0 +1,106 @@
+#include "daemon/runtimes/python/extension/lifecycle.h"
+
+#include "daemon/runtimes/python/extension/glue.h"
+#include "daemon/runtimes/python/extension/jobs.h"
+
+#include <signal.h>
+
+/* faulthandler's handler for a signal, which is the one way to read Python's stack at any moment
+ * that every version has. */
+static void (*dump_handler)(int number);
+static int dump_signal;
+
+static void dump_stack(void)
+{
+    dump_handler(dump_signal);
+}
+
+/* Takes over the reference to `result`. */
+static int conclude(brood_module *section, PyObject *result, const char *doing)
+{
+    Py_DecRef(result);
+    return result ? 0 : brood_fail(section, "%s", glue_report(doing));
+}
+
+static int build(brood_module *section, const char *script, const char *module)
+{
+    glue_enter(section);
+    int status = conclude(section, glue_call("build", "(yz)", script, module), "the build");
+    glue_leave();
+    return status;
+}
+
+static int finish(brood_module *section, void *context)
+{
+    (void)context;
+    glue_enter(section);
+    int status = conclude(section, glue_call("finish", "()"), "the end of the build");
+    glue_leave();
+    return status;
+}
+
+/* The master stays in the middle of a fork for good: it keeps the GIL, and never again runs Python
+ * code. Each worker is that fork's child. So a fork costs the master nothing, and no thread that a
+ * package starts after a fork is ever started in it. */
+static int freeze(brood_module *section, void *context)
+{
+    (void)context;
+    glue_enter(section);
+    int status = conclude(section, glue_call("freeze", "()"), "the freeze");
+    PyOS_BeforeFork();
+    return status;
+}
+
+static int start(brood_module *section, void *context)
+{
+    (void)context;
+    PyOS_AfterFork_Child();
+    jobs_begin_in_worker();
+    int status = conclude(section, glue_call("start", "()"), "the worker's start");
+    glue_leave();
+    return status;
+}
+
+static int leave(brood_module *section, void *context)
+{
+    (void)context;
+    glue_enter(section);
+    /* It keeps the GIL, so that no daemon thread is halfway through a write at the exit. */
+    return conclude(section, glue_call("leave", "()"), "the worker's exit");
+}
+
+static enum brood_thread name_thread(pid_t thread, char *name, size_t size)
+{
+    const char *known;
+    int is_harmless;
+    enum brood_thread answer = BROOD_THREAD_FOREIGN;
+    glue_enter(glue_section());
+    PyObject *found = glue_call("name_thread", "(i)", thread);
+    if (found && found != Py_None && PyArg_ParseTuple(found, "sp", &known, &is_harmless)) {
+        snprintf(name, size, "%s", known);
+        answer = is_harmless ? BROOD_THREAD_HARMLESS : BROOD_THREAD_NAMED;
+    }
+    Py_DecRef(found);
+    PyErr_Clear();
+    glue_leave();
+    return answer;
+}
+
+PyObject *lifecycle_serve(PyObject *self, PyObject *arguments)
+{
+    (void)self;
+    struct brood_interpreter interpreter = {.version = BROOD_VERSION,
+                                            .build = build,
+                                            .finish = finish,
+                                            .freeze = freeze,
+                                            .start = start,
+                                            .exit = leave,
+                                            .dump_stack = dump_stack,
+                                            .name_thread = name_thread};
+    PyObject *host;
+    if (!PyArg_ParseTuple(arguments, "Oyi", &host, &interpreter.own_files, &dump_signal))
+        return NULL;
+    dump_handler = signal(dump_signal, SIG_DFL);
+    glue_open(host);
+    brood_host_main(&interpreter);
+}

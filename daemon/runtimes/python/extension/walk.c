@@ -1,0 +1,178 @@
+#include "daemon/runtimes/python/extension/walk.h"
+
+#include "daemon/runtimes/python/extension/immortal.h"
+#include "daemon/runtimes/python/extension/visited.h"
+
+#include <dlfcn.h>
+
+enum {
+    MANAGED_DICT = 1 << 4, /* a flag of types whose instances make their __dict__ when asked */
+    MAX_TUPLE_DEPTH = 4,
+    VERSION_3_14 = 0x030e0000,
+};
+
+struct walk {
+    bool makes_immortal;
+    PyObject *specials; /* {type: function}, for the types whose instances need Python's help */
+    int (*assign_version_tag)(PyTypeObject *type);
+    struct visited *visited;
+    size_t count;
+    /* Objects that have been met and not yet looked into. The walk owns a reference to each. */
+    PyObject **stack;
+    size_t depth, capacity;
+};
+
+static bool is_atom(PyObject *object)
+{
+    return PyUnicode_CheckExact(object) || PyLong_CheckExact(object) ||
+           PyFloat_CheckExact(object) || PyBytes_CheckExact(object) || PyBool_Check(object) ||
+           object == Py_None;
+}
+
+/* Whether hashing the tuple runs no code of the user's. */
+static bool is_plain_tuple(PyObject *tuple, int depth)
+{
+    for (Py_ssize_t i = PyTuple_Size(tuple); i--;) {
+        PyObject *item = PyTuple_GetItem(tuple, i);
+        if (!is_atom(item) && !(PyTuple_CheckExact(item) && depth < MAX_TUPLE_DEPTH &&
+                                is_plain_tuple(item, depth + 1)))
+            return false;
+    }
+    return true;
+}
+
+static void fill_string(PyObject *string)
+{
+    static hashfunc hash;
+    if (!hash)
+        hash = PyType_GetSlot(&PyUnicode_Type, Py_tp_hash);
+    hash(string);
+    /* A lone surrogate has no UTF-8. */
+    if (!PyUnicode_AsUTF8AndSize(string, NULL))
+        PyErr_Clear();
+}
+
+static int no_memory(void)
+{
+    PyErr_NoMemory();
+    return -1;
+}
+
+/* A visitproc. Since the object's container is being traversed, it must not run Python code. */
+static int meet(PyObject *object, void *context)
+{
+    struct walk *walk = context;
+    enum visited_answer answer = object ? visited_add(walk->visited, object) : VISITED_BEFORE;
+    if (answer != VISITED_NEW)
+        return answer == VISITED_BEFORE ? 0 : no_memory();
+    if (walk->depth == walk->capacity) {
+        walk->capacity = 2 * walk->capacity + 1024;
+        PyObject **larger = reallocarray(walk->stack, walk->capacity, sizeof(void *));
+        if (!larger)
+            return no_memory();
+        walk->stack = larger;
+    }
+    walk->stack[walk->depth++] = api_hold(object);
+    return 0;
+}
+
+/* Takes over the reference to `object`, which is NULL if the call that was to make it has failed.
+ */
+static int meet_new(struct walk *walk, PyObject *object)
+{
+    OWNED PyObject *held = object;
+    return held ? meet(held, walk) : -1;
+}
+
+/* The function fills the object's own caches, and may return a list of what tp_traverse hides. */
+static int ask_python(struct walk *walk, PyObject *function, PyObject *object)
+{
+    OWNED PyObject *hidden = PyObject_Vectorcall(function, &object, 1, NULL);
+    if (!hidden)
+        return -1;
+    for (Py_ssize_t i = PyList_Check(hidden) ? PyList_Size(hidden) : 0; i--;)
+        if (meet(PyList_GetItem(hidden, i), walk) < 0)
+            return -1;
+    return 0;
+}
+
+static int look_into_instance(struct walk *walk, PyObject *object, unsigned long flags)
+{
+    PyObject *type = (PyObject *)Py_TYPE(object);
+    if (meet(type, walk) < 0)
+        return -1;
+    if (flags & Py_TPFLAGS_UNICODE_SUBCLASS)
+        fill_string(object);
+    if ((flags & Py_TPFLAGS_TYPE_SUBCLASS) && walk->assign_version_tag)
+        walk->assign_version_tag((PyTypeObject *)object);
+    if ((flags & MANAGED_DICT) && meet_new(walk, PyObject_GenericGetDict(object, NULL)) < 0)
+        return -1;
+    /* The keys are addresses, since a metaclass can give its classes any hash, or none. */
+    OWNED PyObject *address = PyLong_FromVoidPtr(type);
+    PyObject *function = address ? PyDict_GetItemWithError(walk->specials, address) : NULL;
+    return function ? ask_python(walk, function, object) : -!address;
+}
+
+static int look_into(struct walk *walk, PyObject *object)
+{
+    PyTypeObject *type = Py_TYPE(object);
+    if (type == &PyUnicode_Type) {
+        fill_string(object);
+        return 0;
+    }
+    if (type == &PyBytes_Type || type == &PyFrozenSet_Type ||
+        (type == &PyTuple_Type && Py_Version >= VERSION_3_14 && is_plain_tuple(object, 0)))
+        PyObject_Hash(object);
+    if (is_atom(object))
+        return 0;
+
+    unsigned long flags = PyType_GetFlags(type);
+    if (type != &PyDict_Type && type != &PyList_Type && type != &PyTuple_Type &&
+        look_into_instance(walk, object, flags) < 0)
+        return -1;
+    /* A dict whose keys are all strings does not traverse them. */
+    PyObject *key;
+    for (Py_ssize_t at = 0;
+         (flags & Py_TPFLAGS_DICT_SUBCLASS) && PyDict_Next(object, &at, &key, NULL);)
+        if (meet(key, walk) < 0)
+            return -1;
+    traverseproc traverse = PyObject_IS_GC(object) ? PyType_GetSlot(type, Py_tp_traverse) : NULL;
+    return traverse ? traverse(object, meet, walk) : 0;
+}
+
+static int walk_from(struct walk *walk, PyObject *root)
+{
+    int result = meet(root, walk);
+    while (walk->depth) {
+        OWNED PyObject *object = walk->stack[--walk->depth];
+        if (result == 0)
+            result = look_into(walk, object);
+        if (walk->makes_immortal)
+            immortal_make(object);
+        walk->count++;
+    }
+    return result;
+}
+
+PyObject *walk_all(PyObject *self, PyObject *arguments)
+{
+    (void)self;
+    PyObject *roots;
+    int makes_immortal;
+    struct walk walk = {.assign_version_tag =
+                            dlsym(RTLD_DEFAULT, "PyUnstable_Type_AssignVersionTag")};
+    if (!PyArg_ParseTuple(arguments, "O!O!p", &PyList_Type, &roots, &PyDict_Type, &walk.specials,
+                          &makes_immortal))
+        return NULL;
+    walk.makes_immortal = makes_immortal;
+    if (!(walk.visited = visited_open()))
+        return PyErr_NoMemory();
+
+    /* The list of roots itself is to be freed. */
+    int result = visited_add(walk.visited, roots) == VISITED_NO_MEMORY ? no_memory() : 0;
+    for (Py_ssize_t i = 0; result == 0 && i < PyList_Size(roots); i++)
+        result = walk_from(&walk, PyList_GetItem(roots, i));
+    free(walk.stack);
+    visited_close(walk.visited);
+    return result == 0 ? PyLong_FromSize_t(walk.count) : NULL;
+}
