@@ -98,6 +98,7 @@ class Daemon:
 
     def __init__(self, folder):
         self.folder = folder
+        self.program = BROOD
         self.ini = folder / "brood.ini"
         self.socket = folder / "main.sock"
         self.process = None
@@ -113,7 +114,7 @@ class Daemon:
             self.configure(text)
         with open(self.folder / "log", "w") as log:
             self.process = subprocess.Popen(
-                [*prefix, BROOD, "serve", "-c", self.ini], stdin=subprocess.DEVNULL,
+                [*prefix, self.program, "serve", "-c", self.ini], stdin=subprocess.DEVNULL,
                 stdout=log, stderr=log, start_new_session=True, **options)
         if wait:
             wait_for(lambda: " is serving" in self.log() or self.process.poll() is not None)

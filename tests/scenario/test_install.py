@@ -86,3 +86,18 @@ def test_systemd_finds_the_units_sound_and_sandboxed(prefix, name):
                             env=environment, capture_output=True, text=True)
     assert (result.returncode, result.stderr) == (0, "")
     run(analyze, "security", "--offline=yes", "--threshold=20", f"{name}.service", env=environment)
+
+
+def test_a_daemon_reloads_after_an_install_has_replaced_its_files(daemon, folder):
+    install(f"PREFIX={folder}/usr")
+    daemon.program = folder / "usr/bin/brood"
+    daemon.start("[program:cat]\ncommand = cat\n")
+    library = folder / "usr/lib/brood/libbroodmaster.so"
+    first = library.stat().st_ino
+    install(f"PREFIX={folder}/usr")
+    assert library.stat().st_ino != first
+    # The next version may speak another protocol, so the daemon must not start any of it.
+    for path in library, library.with_name("brood-host"):
+        path.write_text("another version")
+    assert daemon.command("reload").returncode == 0
+    assert daemon.wire().call("cat", "purr") == "purr" and "warning" not in daemon.log()
