@@ -72,7 +72,7 @@ static int open_abstract(const char *name, bool listens)
     int fd = open_socket(name, SOCK_NONBLOCK, &address);
     if (fd < 0)
         return -1;
-    memmove(address.sun_path + 1, address.sun_path, strlen(name));
+    memcpy(address.sun_path + 1, name, strlen(name));
     address.sun_path[0] = '\0';
     socklen_t size = (socklen_t)(offsetof(struct sockaddr_un, sun_path) + 1 + strlen(name));
     if (listens ? bind(fd, (struct sockaddr *)&address, size) < 0 || listen(fd, INT_MAX) < 0

@@ -15,6 +15,7 @@
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -345,9 +346,12 @@ static bool list_descriptors(struct survey *survey)
     DIR *folder = opendir("/proc/self/fd");
     if (!folder)
         return build_fail("cannot list what the build left open: %s", strerror(errno));
+    /* valgrind keeps its own descriptors above the limit that it reports. */
+    struct rlimit limit;
+    getrlimit(RLIMIT_NOFILE, &limit);
     for (const struct dirent *entry; (entry = readdir(folder));) {
         int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > PROCESS_SOCKET_FD && fd != dirfd(folder))
+        if (fd > PROCESS_SOCKET_FD && fd != dirfd(folder) && (rlim_t)fd < limit.rlim_max)
             add_descriptor(&list, fd);
     }
     closedir(folder);

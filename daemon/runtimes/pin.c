@@ -15,6 +15,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MEMFD_NAME_MAX = 249 };
@@ -52,7 +53,9 @@ static bool move_mapping(int file, const struct mapping *mapping)
     size_t size = (size_t)(mapping->end - mapping->start);
     off_t offset = mapping->start - mapping->base;
     for (size_t done = 0; done < size;) {
-        ssize_t written = pwrite(file, mapping->start + done, size - done, offset + (off_t)done);
+        /* A sanitizer's pwrite would refuse to read the guard zones between variables. */
+        ssize_t written =
+            syscall(SYS_pwrite64, file, mapping->start + done, size - done, offset + (off_t)done);
         if (written < 0)
             return false;
         done += (size_t)written;

@@ -1,0 +1,44 @@
+"""The tools with which people look for faults in their modules."""
+import os
+
+from plugins import compile_library, error_of, pool, run
+
+MODULE = """
+#include <brood/module.h>
+#include <stdlib.h>
+static char *letters;
+static void letter_at(brood_job *job, void *context)
+{
+    brood_reply_int(job, letters[atoi(brood_arg(job, 0).ptr)]);
+}
+int brood_module_build(brood_module *module)
+{
+    letters = calloc(26, 1);
+    letters[25] = 'z';
+    brood_register(module, "letter", letter_at, 0);
+    return 0;
+}
+"""
+TEXT = "[daemon]\nheap = system\n[module:letters]\npath = letters.so\n" + pool()
+
+
+def test_address_sanitizer_finds_a_jobs_fault_and_no_other(daemon, folder):
+    compile_library(folder, "letters.so", MODULE, "-g", "-fsanitize=address")
+    runtime = run("gcc", "-print-file-name=libasan.so").strip()
+    daemon.start(TEXT, env={**os.environ, "BROOD_HEAP": "system", "LD_PRELOAD": runtime})
+    wire = daemon.wire()
+    assert wire.call("letter", 25) == ord("z") and "Sanitizer" not in daemon.log()
+    assert error_of(wire.call("letter", 26)).startswith("CRASHED")
+    daemon.wait_for_log("heap-buffer-overflow")
+    daemon.wait_for_log("in letter_at")
+
+
+def test_valgrind_finds_a_jobs_fault_and_no_other(daemon, folder):
+    compile_library(folder, "letters.so", MODULE, "-g")
+    daemon.start(TEXT, prefix=["valgrind", "-q", "--trace-children=yes"])
+    wire = daemon.wire()
+    assert wire.call("letter", 25) == ord("z")
+    assert "==" not in daemon.log() and "warning" not in daemon.log()
+    wire.call("letter", 26)
+    daemon.wait_for_log("0 bytes after a block of size 26")
+    assert "letter_at" in daemon.log()
