@@ -9,10 +9,33 @@ from pathlib import Path
 
 import pytest
 from harness import BROOD, PATIENCE, brood, wait_for
+from plugins import compile_library
 
 TABLE = "[table:towns]\nfile = towns.csv\nkey = name\n"
 IS_ROOT = os.geteuid() == 0
-needs_root = pytest.mark.skipif(not IS_ROOT, reason="only root can act as two other users")
+# Only root can become other users. Anybody else preloads this, which takes a process's user from
+# its RLIMIT_RSS, a limit that Linux ignores and that the process's peers can read.
+PRETENCE = """
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+static uid_t user_of(pid_t pid)
+{
+    struct rlimit limit = {RLIM_INFINITY};
+    prlimit(pid, RLIMIT_RSS, NULL, &limit);
+    return limit.rlim_cur == RLIM_INFINITY ? getuid() : limit.rlim_cur;
+}
+uid_t geteuid(void) { return user_of(getpid()); }
+int getsockopt(int fd, int level, int name, void *value, socklen_t *size)
+{
+    int result = syscall(SYS_getsockopt, fd, level, name, value, size);
+    struct ucred *peer = value;
+    if (result == 0 && level == SOL_SOCKET && name == SO_PEERCRED)
+        peer->uid = user_of(peer->pid);
+    return result;
+}
+"""
 
 
 def write_release(folder, mayor, text):
@@ -53,15 +76,18 @@ def test_a_cleaner_removes_the_socket(daemon, folder):
     assert daemon.command("stop").returncode == 0 and daemon.process.wait() == 0
 
 
-def as_user(user):
-    """The capability lets that user run a build that lies in a private folder."""
-    return ["setpriv", f"--reuid={user}", f"--regid={user}", "--clear-groups",
-            "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+class User:
+    def __init__(self, number, folder):
+        self.number = number
+        # The capability lets that user run a build that lies in a private folder.
+        real = ["setpriv", f"--reuid={number}", f"--regid={number}", "--clear-groups",
+                "--inh-caps=+dac_override", "--ambient-caps=+dac_override"]
+        pretended = ["prlimit", f"--rss={number}", "env", f"LD_PRELOAD={folder}/pretence.so"]
+        self.prefix = real if IS_ROOT else pretended
 
-
-def run_as(user, *words):
-    return subprocess.run([*as_user(user), *words], capture_output=True, text=True,
-                          timeout=PATIENCE)
+    def run(self, *words):
+        return subprocess.run([*self.prefix, *words], capture_output=True, text=True,
+                              timeout=PATIENCE)
 
 
 def abstract_address(ini):
@@ -77,45 +103,48 @@ def abstract_address(ini):
 
 @pytest.fixture
 def users(folder):
-    """Two users who have no account. The second has taken the first one's folder in /tmp."""
+    """Two users who have no account, and root. The first one's folder in /tmp is another's."""
     folder.chmod(0o777)
+    compile_library(folder, "pretence.so", PRETENCE)
     owner = 40000 + 2 * (os.getpid() % 10000)
     folders = [Path(f"/tmp/brood-{user}") for user in (owner, owner + 1)]
     for path in folders:
         path.mkdir(0o700)
-        os.chown(path, owner + 1, owner + 1)
-    yield owner, owner + 1
+        if IS_ROOT:
+            os.chown(path, owner + 1, owner + 1)
+    yield [User(number, folder) for number in (owner, owner + 1, 0)]
     for path in folders:
         shutil.rmtree(path)
 
 
-@needs_root
 def test_another_user_neither_blocks_nor_commands_the_daemon(users, daemon, folder):
-    owner, stranger = users
+    owner, stranger, root = users
     write_release(folder, "Ann", "")
-    daemon.start(TABLE, prefix=as_user(owner))
-    assert not os.listdir(f"/tmp/brood-{owner}")
-    assert run_as(owner, BROOD, "reload", "-c", daemon.ini).returncode == 0
-    assert run_as(stranger, BROOD, "stop", "-c", daemon.ini).returncode == 1
-    reply = run_as(stranger, "/usr/bin/python3", "-c", f"""if True:
+    daemon.start(TABLE, prefix=owner.prefix)
+    assert not os.listdir(f"/tmp/brood-{owner.number}")
+    assert owner.run(BROOD, "reload", "-c", daemon.ini).returncode == 0
+    assert stranger.run(BROOD, "stop", "-c", daemon.ini).returncode == 1
+    reply = stranger.run("/usr/bin/python3", "-c", f"""if True:
         import socket
         link = socket.socket(socket.AF_UNIX)
         link.connect("\\0{abstract_address(daemon.ini)}")
         print(link.recv(100), link.recv(100))""").stdout
     assert "only the daemon's user and root" in reply and reply.endswith(" b''\n")
-    assert daemon.status()["generation"] == 2
+    # Root believes the owner of a pool's socket, which a pretended user is not.
+    asker = root if IS_ROOT else owner
+    status = asker.run(BROOD, "status", "--json", "-c", daemon.ini).stdout
+    assert json.loads(status)["generation"] == 2
 
 
-@needs_root
 def test_another_user_cannot_pose_as_the_daemon(users, daemon, folder):
-    owner, stranger = users
+    owner, stranger, root = users
     write_release(folder, "Ann", "")
-    daemon.start(f"{TABLE}[pool:fake]\nlisten = fake.sock\n", prefix=as_user(stranger))
+    daemon.start(f"{TABLE}[pool:fake]\nlisten = fake.sock\n", prefix=stranger.prefix)
     daemon.configure(TABLE)
-    for result in daemon.command("status"), run_as(owner, BROOD, "status", "-c", daemon.ini):
-        assert result.returncode == 1 and f"user {stranger} claims" in result.stderr
-    result = run_as(owner, BROOD, "run", "-c", daemon.ini, BROOD, "status", "--json", "-c",
-                    daemon.ini)
+    for asker in root, owner:
+        result = asker.run(BROOD, "status", "-c", daemon.ini)
+        assert result.returncode == 1 and f"user {stranger.number} claims" in result.stderr
+    result = owner.run(BROOD, "run", "-c", daemon.ini, BROOD, "status", "--json", "-c", daemon.ini)
     assert [pool["name"] for pool in json.loads(result.stdout)["pools"]] == ["main"]
 
 
