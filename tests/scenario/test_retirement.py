@@ -29,8 +29,8 @@ def gate(daemon, folder):
     (folder / "gate").touch()
 
 
-def start(daemon, **settings):
-    return daemon.start(lua_section(daemon, SCRIPT) + pool(**settings)).wire()
+def start(daemon, head="", **settings):
+    return daemon.start(head + lua_section(daemon, SCRIPT) + pool(**settings)).wire()
 
 
 def test_a_hung_exit_hook_is_killed_at_exit_timeout(daemon, folder):
@@ -53,8 +53,7 @@ def test_no_reply_waits_for_an_exit_hook(daemon, folder, gate):
 
 @pytest.mark.parametrize("way", ["overlap", "replace"])
 def test_a_reload_lets_exit_hooks_finish(daemon, folder, gate, way):
-    daemon.start(f"[daemon]\nreload = {way}\n{lua_section(daemon, SCRIPT)}{pool(exit_timeout='1h')}")
-    wire = daemon.wire()
+    wire = start(daemon, f"[daemon]\nreload = {way}\n", exit_timeout="1h")
     worker = wire.call("hold")
     with subprocess.Popen([BROOD, "reload", "-c", daemon.ini]) as reload:
         try:
