@@ -148,7 +148,7 @@ static bool offers(const struct conf_pool *pool, const char *job)
     return !pool->jobs;
 }
 
-/* A sandboxed pool that merely offers every job is let be, if another pool can run the program. */
+/* A sandboxed pool with no list of jobs leaves the program out, so another pool has to run it. */
 static void check_sandboxes(struct conf *conf, const struct conf_program *program)
 {
     bool can_run = false;

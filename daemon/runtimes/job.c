@@ -19,6 +19,7 @@ struct entry {
 static struct entry *buckets[BUCKETS];
 static struct entry *first, **last = &first;
 static char *const *allowed;
+static bool is_sandboxed;
 
 static bool matches(const char *pattern, const struct entry *entry)
 {
@@ -29,6 +30,8 @@ static void list_jobs(struct job *job, void *context);
 
 static bool is_allowed(const struct entry *entry)
 {
+    if (is_sandboxed && entry->type.spawns)
+        return false;
     if (!allowed || entry->type.run == list_jobs)
         return true;
     for (char *const *pattern = allowed; *pattern; pattern++)
@@ -89,9 +92,10 @@ void job_fail(struct job *job, const char *format, ...)
     job->reply.limit = limit;
 }
 
-void job_allow(char *const *patterns)
+void job_allow(char *const *patterns, bool has_sandbox)
 {
     allowed = patterns;
+    is_sandboxed = has_sandbox;
 }
 
 bool job_pattern_matches(const char *pattern)

@@ -19,6 +19,8 @@ struct job_type {
     void *context;
     /* Too short to be worth reading the clock for. */
     bool instant;
+    /* It starts a process, so a sandboxed pool does not offer it. */
+    bool spawns;
     /* Optional. Called in a signal handler when the job is slow, in place of logging the C stack.
      */
     void (*log_stack)(void *context);
@@ -31,8 +33,9 @@ bool job_register(const struct job_type *type);
 /* Replaces whatever the job has replied so far with "ERR " and the message. */
 void job_fail(struct job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
-/* Leaves this process only the jobs that a pool's `jobs` list names. NULL leaves all. */
-void job_allow(char *const *patterns);
+/* Leaves this process only the jobs that a pool's `jobs` list names, where NULL names all, and that
+ * can run in its sandbox if it has one. */
+void job_allow(char *const *patterns, bool has_sandbox);
 
 /* Whether one entry of such a list names any job. */
 bool job_pattern_matches(const char *pattern);

@@ -69,7 +69,7 @@ void worker_main(const struct worker_heritage *heritage)
     leave_master(heritage, &channel);
     heap_finish_rekey();
     reseed_libc();
-    job_allow(pool->jobs);
+    job_allow(pool->jobs, pool->sandbox);
     if (!heritage->is_renewed || !build_run_hooks(BUILD_WORKER_START) ||
         (pool->sandbox && !close_sandbox()))
         report_fatal(build_failure());

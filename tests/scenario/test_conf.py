@@ -66,6 +66,8 @@ def test_a_program_needs_a_pool_without_a_sandbox(daemon):
             assert result.returncode == 1
             assert ":5: the sandbox of [pool:main] forbids starting [program:cat]" in result.stderr
     assert daemon.start(text + free).wire("free").call("cat", "purr") == "purr"
+    assert daemon.wire().call("cat", "purr").endswith("this pool has no such job")
+    assert [daemon.wire(name).call("brood.jobs") for name in ("main", "free")] == [[], ["cat"]]
 
 
 def test_a_file_from_windows_serves_from_any_folder(daemon, folder):

@@ -273,8 +273,8 @@ bool program_build_all(const struct conf *conf)
         if (!program->path)
             return build_fail("[program:%s]: cannot run %s: it is not in PATH", section->name,
                               section->command[0]);
-        if (!job_register(
-                &(struct job_type){.name = section->name, .run = run, .context = program}))
+        if (!job_register(&(struct job_type){
+                .name = section->name, .run = run, .context = program, .spawns = true}))
             return false;
     }
     return true;
