@@ -9,7 +9,7 @@ enum lineage_role { LINEAGE_UNKNOWN, LINEAGE_BUILD, LINEAGE_WORKER, LINEAGE_PROG
 
 struct lineage {
     enum lineage_role role;
-    pid_t founder; /* the master or the worker */
+    pid_t founder; /* the master or the worker; 0 if the hard limit left no room for it */
 };
 
 /* Marks this process, and so all that it starts from now on. */

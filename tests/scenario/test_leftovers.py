@@ -69,10 +69,13 @@ def test_a_shared_pipe_is_named(daemon):
     assert "the build left a pipe open as descriptor" in daemon.log()
 
 
-@pytest.mark.parametrize("text", [leaving("helpers"), leaving("thread", thread="jemalloc_bg_thd")],
-                         ids=["plain", "beside a thread"])
-def test_a_child_of_the_build_lives_as_long_as_its_master(daemon, text):
-    daemon.start(text + "[program:sh]\ncommand = sh\n" + pool(timeout="200ms"))
+@pytest.mark.parametrize("text, prefix", [
+    (leaving("helpers"), []),
+    (leaving("thread", thread="jemalloc_bg_thd"), []),
+    (leaving("helpers"), ["prlimit", "--locks=101"]),
+], ids=["plain", "beside a thread", "under a limit on locks"])
+def test_a_child_of_the_build_lives_as_long_as_its_master(daemon, text, prefix):
+    daemon.start(text + "[program:sh]\ncommand = sh\n" + pool(timeout="200ms"), prefix=prefix)
     old = lines(daemon, "helpers")
     assert daemon.command("reload").returncode == 0
     new = lines(daemon, "helpers")
