@@ -12,12 +12,14 @@
 #include <limits.h>
 #include <netdb.h>
 #include <stdio.h>
+#include <stdio_ext.h>
 #include <stdlib.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/sysmacros.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -110,6 +112,21 @@ static bool plan_file(struct descriptor *file)
                           file->target, strerror(errno));
     plan(file, (struct renewal){RENEW_FILE, .position = lseek(file->slot.fd, 0, SEEK_CUR)});
     return true;
+}
+
+static bool is_random_device(const struct stat *file)
+{
+    return S_ISCHR(file->st_mode) &&
+           (file->st_rdev == makedev(1, 8) || file->st_rdev == makedev(1, 9));
+}
+
+/* Every worker would take what stdio has read ahead for random bytes of its own. */
+static void drop_read_ahead(int fd)
+{
+    extern FILE *open_streams __asm__("_IO_list_all"); /* glibc's */
+    for (FILE *stream = open_streams; stream; stream = stream->_chain)
+        if (fileno(stream) == fd)
+            __fpurge(stream);
 }
 
 /* ---- Pipes and sockets ---- */
@@ -378,6 +395,8 @@ bool descriptors_survey(pid_t builder)
             plan_watches(each);
 
     for (each = survey.first; each < survey.end; each++) {
+        if (is_random_device(&each->file))
+            drop_read_ahead(each->slot.fd);
         hang_up(&survey, each);
         free(each->target);
     }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import MODULES, is_alive, wait_for
-from plugins import build_error, error_of, pool
+from plugins import build_error, error_of, lua_section, pool
 from probe import lines, settings
 
 
@@ -26,6 +26,15 @@ def test_each_worker_has_its_own_position_in_a_file(daemon, folder):
     assert in_fresh_workers(daemon, leaving("files")) == ["record-1 record-2 record-0 less 01"] * 3
     assert "records" not in daemon.log()
     assert "(deleted) open for writing but not for appending" in daemon.log()
+
+
+@pytest.mark.parametrize("device", ["/dev/urandom", "/dev/random"])
+def test_no_worker_repeats_the_random_bytes_that_the_build_read_ahead(daemon, device):
+    script = f"""local source = assert(io.open("{device}", "rb"))
+        local secret = source:read(32)
+        return {{ use = function() return source:read(16) end }}"""
+    tokens = in_fresh_workers(daemon, lua_section(daemon, script))
+    assert len(set(tokens)) == 3
 
 
 def test_each_worker_has_its_own_lock(daemon):
