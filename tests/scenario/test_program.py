@@ -1,6 +1,7 @@
 """Programs as jobs."""
 import os
 import random
+import shutil
 import signal
 
 from harness import is_alive, wait_for
@@ -99,3 +100,14 @@ def test_nothing_of_a_program_outlives_its_job_but_a_script_keeps_its_helper(dae
                            "'setsid sleep 60 3>&- & echo $$ $! >&3; exec sleep 60 3>&-' &")
     assert [os.path.exists(f"/proc/{pid}") for pid in pids.split()] == [False, False]
     assert is_alive(helper)
+
+
+def test_a_program_runs_after_a_deploy_has_moved_or_removed_its_folder(daemon, folder):
+    (folder / "release").mkdir()
+    (folder / "release/motto").write_text("first")
+    daemon.ini = folder / "release/brood.ini"
+    wire = daemon.start(SHELL + pool(listen=daemon.socket, max_jobs=1)).wire()
+    (folder / "release").rename(folder / "previous")
+    assert wire.call("sh", "cat motto") == "first"
+    shutil.rmtree(folder / "previous")
+    assert wire.call("sh", "echo still") == "still\n"

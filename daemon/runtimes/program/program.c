@@ -23,7 +23,8 @@ static const char *const inherited[] = {"PATH=", "HOME=", "LANG=", "LC_ALL=", "T
 enum { INHERITED = sizeof inherited / sizeof *inherited };
 static char *environment[INHERITED + 1];
 
-static const char *folder; /* where programs run */
+/* Where programs run. A deploy may move or remove the folder while this generation serves. */
+static int folder;
 
 struct program {
     const struct conf_program *section;
@@ -73,7 +74,7 @@ static int spawn(struct child *child, const char *path, char *const *words)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int far_ends[STREAMS] = {-1, -1, -1};
-    int error = posix_spawn_file_actions_addchdir_np(&actions, folder);
+    int error = posix_spawn_file_actions_addfchdir_np(&actions, folder);
     for (int stream = 0; stream < STREAMS && !error; stream++) {
         error = open_pipe(child, stream, &far_ends[stream]);
         if (!error)
@@ -262,9 +263,13 @@ static void choose_environment(void)
 
 bool program_build_all(const struct conf *conf)
 {
+    if (!conf->program_count)
+        return true;
     choose_environment();
     custody_prepare();
-    folder = conf->folder;
+    if ((folder = open(conf->folder, O_PATH | O_CLOEXEC)) < 0)
+        return build_fail("cannot open %s for programs to run in: %s", conf->folder,
+                          strerror(errno));
     for (size_t i = 0; i < conf->program_count; i++) {
         const struct conf_program *section = &conf->programs[i];
         build_step("program", section->name);
