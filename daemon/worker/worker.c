@@ -12,6 +12,7 @@
 #include "ipc/message.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/random.h>
@@ -52,6 +53,8 @@ static void reseed_libc(void)
 
 static bool close_sandbox(void)
 {
+    /* What the start hooks wrote could not be flushed later. */
+    fflush(NULL);
     /* Standard input is /dev/null. The sandbox leaves a worker no way out but its socket. */
     dup2(STDIN_FILENO, STDOUT_FILENO);
     dup2(STDIN_FILENO, STDERR_FILENO);

@@ -92,3 +92,12 @@ def test_a_worker_that_timed_out_runs_no_exit_hook(daemon, folder):
     assert error_of(start(daemon, timeout="200ms").call("spin")).startswith("TIMEOUT")
     daemon.stop()
     assert not (folder / "began").exists()
+
+
+def test_what_a_start_hook_wrote_is_flushed_before_the_sandbox_closes(daemon, folder):
+    script = """brood.on_worker_start(function() io.open("starts", "a"):write("started\\n") end)
+        return { one = function() return 1 end }"""
+    daemon.start(lua_section(daemon, script) + pool(sandbox="yes"))
+    assert daemon.wire().call("one") == 1
+    daemon.stop()
+    assert (folder / "starts").read_text() == "started\n" and "sandbox" not in daemon.log()
