@@ -53,12 +53,7 @@ bool dataset_build(const struct conf *conf)
 static bool freeze_heap(void)
 {
     pin_libraries();
-    if (heap_freeze() == 0)
-        return true;
-    if (errno == EFBIG)
-        return build_fail("cannot freeze the heap: it is shared through a file in memory, which is "
-                          "larger than the limit on file size (ulimit -f, or LimitFSIZE=)");
-    return build_fail("cannot freeze the heap: %s", strerror(errno));
+    return heap_freeze() == 0 || build_fail("cannot freeze the heap: %s", strerror(errno));
 }
 
 /* Returns in the copy. */
