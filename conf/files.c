@@ -1,4 +1,5 @@
 /* Checks what a configuration names against this machine. */
+#include "conf/confinement.h"
 #include "conf/store.h"
 
 #include <ctype.h>
@@ -25,9 +26,12 @@ static void check_file(struct conf *conf, unsigned section, const char *key, con
                        int use)
 {
     int error = path ? probe(path, use) : 0;
-    if (error)
-        store_error(conf, store_line_of(conf, section, key) ?: section, "cannot %s %s: %s",
-                    use == X_OK ? "run" : "read", path, strerror(error));
+    if (!error)
+        return;
+    const char *cause =
+        store_printf(conf, "cannot %s %s: %s", use == X_OK ? "run" : "read", path, strerror(error));
+    store_error(conf, store_line_of(conf, section, key) ?: section, "%s",
+                confinement_explain(cause));
 }
 
 char *conf_find_program(const struct conf *conf, const char *name)

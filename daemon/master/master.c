@@ -1,5 +1,6 @@
 /* The master of one generation: builds the dataset, then forks and reaps workers for the broker.
  * launch.h says what it is started with. */
+#include "conf/confinement.h"
 #include "daemon/crash/report.h"
 #include "daemon/crash/symbols.h"
 #include "daemon/master/dataset.h"
@@ -155,7 +156,7 @@ static void send_tables(void)
 static _Noreturn void give_up(void)
 {
     process_end_children();
-    report_fatal(build_failure());
+    report_fatal(confinement_explain(build_failure()));
 }
 
 /* Returns only in the host that the configuration calls for. */

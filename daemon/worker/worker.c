@@ -1,6 +1,7 @@
 #include "daemon/worker/worker.h"
 
 #include "allocator/heap.h"
+#include "conf/confinement.h"
 #include "daemon/crash/capture.h"
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
@@ -75,7 +76,7 @@ void worker_main(const struct worker_heritage *heritage)
     job_allow(pool->jobs, pool->sandbox);
     if (!heritage->is_renewed || !build_run_hooks(BUILD_WORKER_START) ||
         (pool->sandbox && !close_sandbox()))
-        report_fatal(build_failure());
+        report_fatal(confinement_explain(build_failure()));
 
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
