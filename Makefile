@@ -65,7 +65,7 @@ packages:
 	@.ci/need $(BUILD_PACKAGES)
 
 demo:
-	@.ci/need $(BUILD_PACKAGES) ieee-data unicode-data redis-tools
+	@.ci/need $(BUILD_PACKAGES) ieee-data unicode-data redis-tools python3
 	@echo "Building brood under $(BUILD)/"
 	@$(SUBMAKE) -s $(BUILD)/brood
 	@PATH='$(abspath $(BUILD))':$$PATH examples/demo/run

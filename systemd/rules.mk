@@ -12,7 +12,11 @@ PLAIN := -e 's|@UNIT@|brood|g; s|@NAME@|brood|g; s|@INI@|brood.ini|g; s|@TENANT@
 TENANT := -e 's|@UNIT@|brood@%i|g; s|@NAME@|brood-%i|g; s|@INI@|%i.ini|g; s|@TENANT@| for %i|g'
 SAMPLE := -e '/@SAMPLE@/{r conf/brood.ini' -e 'd}'
 
-MANUAL = $(wildcard README.md) $(shell find docs -type f -not -path 'docs/man/*')
+# The manual links to the drop-in, which documents itself.
+MANUAL = README.md systemd/application.conf $(shell find docs -type f -not -path 'docs/man/*')
+# Without what trying them leaves behind.
+EXAMPLES = $(shell find examples \( -name '.*' -o -name __pycache__ -o -name node_modules \
+    -o -name package-lock.json -o -name '*.so' -o -name '*.sock*' \) -prune -o -type f -print)
 
 .PHONY: install deb
 .SILENT: install
@@ -25,7 +29,9 @@ install: all
 	install -D -m 644 daemon/include/brood/module.h $(INSTALLED)/include/brood/module.h
 	install -D -m 644 conf/brood.ini $(INSTALLED)/share/brood/brood.ini
 	install -D -m 644 systemd/brood.sysusers $(INSTALLED)/lib/sysusers.d/brood.conf
-	for page in $(MANUAL); do install -D -m 644 $$page $(INSTALLED)/share/doc/brood/$$page || exit; done
+	install -D -m 644 systemd/application.conf $(INSTALLED)/share/brood/application.conf
+	for file in $(MANUAL) $(EXAMPLES); do install -D -m $$([ -x $$file ] && echo 755 || echo 644) \
+	    $$file $(INSTALLED)/share/doc/brood/$$file || exit; done
 	install -d $(addprefix $(INSTALLED)/,lib/pkgconfig lib/systemd/system share/man/man1 \
 	    share/man/man5)
 	$(call fill,systemd/brood.pc.in,lib/pkgconfig/brood.pc)
@@ -44,7 +50,7 @@ DEB := $(BUILD)/deb
 deb:
 	@.ci/need $(BUILD_PACKAGES) $(DEB_PACKAGES)
 	rm -rf $(DEB) && mkdir -p $(DEB)/brood
-	tar -c --exclude='*.so' --exclude=node_modules $(filter-out build $(BUILD),$(wildcard *)) | \
-	    tar -x -C $(DEB)/brood
+	tar -c --exclude='*.so' --exclude=node_modules --exclude=.venv \
+	    $(filter-out build $(BUILD),$(wildcard *)) | tar -x -C $(DEB)/brood
 	cd $(DEB)/brood && MAKEFLAGS= DEB_BUILD_OPTIONS=terse dpkg-buildpackage --build=binary --no-sign
 	lintian --fail-on error $(DEB)/brood_$(VERSION)_*.changes

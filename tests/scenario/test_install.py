@@ -1,13 +1,15 @@
 """`make install`, and what it leaves outside the checkout."""
+import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import BUILD, ROOT
-from installed import check_builds_the_example_module, check_serves_a_table, run
+from installed import call_once, check_builds_the_example_module, check_serves_a_table, run
 
 SYSTEMD = BUILD / "unpacked/systemd"
 
@@ -21,6 +23,7 @@ def install(*variables):
 def prefix():
     with tempfile.TemporaryDirectory(prefix="brood-test-") as path:
         install(f"PREFIX={path}")
+        os.chmod(path, 0o755)
         yield Path(path)
 
 
@@ -37,6 +40,67 @@ def test_it_builds_the_example_module(prefix, folder, environment):
     assert run("pkg-config", "--cflags", "brood", env=environment).split() == [
         f"-I{prefix}/include"]
     check_builds_the_example_module(ROOT / "examples", folder, env=environment)
+
+
+@pytest.fixture
+def as_user(folder, prefix, environment):
+    """The options that run a command as an ordinary user, in that user's copy of the example model.
+    Its virtual environment sees Debian's packages, which spares a download."""
+    shutil.copytree(prefix / "share/doc/brood/examples/model", folder, dirs_exist_ok=True)
+    options = {"env": {**environment, "HOME": folder}}
+    if os.geteuid() == 0:
+        run("chown", "-R", "nobody", folder)
+        options.update(user="nobody", group="nogroup", extra_groups=[])
+    run("python3", "-m", "venv", "--system-site-packages", "--without-pip", folder / ".venv",
+        **options)
+    return options
+
+
+def link_package(prefix, folder):
+    """As the manual says."""
+    run("sh", "-c", f"ln -s {prefix}/lib/brood/python/brood .venv/lib/python3.*/site-packages/",
+        cwd=folder)
+
+
+def test_an_ordinary_user_serves_the_model_from_a_virtual_environment(folder, as_user):
+    reply = call_once(folder, "--json", "predict", 5.0, 3.4, 1.5, 0.2, **as_user)
+    assert json.loads(reply) == {"species": "setosa", "probability": 1}
+
+    (folder / "model.py").write_text(
+        "import brood, os, sys\nbrood.job('where')(lambda: [sys.prefix, os.getuid() > 0])\n")
+    assert json.loads(call_once(folder, "--json", "where", **as_user)) == [f"{folder}/.venv", True]
+
+
+def test_the_models_jobs_pass_their_unit_tests_without_a_daemon(prefix, folder, as_user):
+    link_package(prefix, folder)
+    assert "3 passed" in run(".venv/bin/python", "-m", "pytest", cwd=folder, **as_user)
+
+
+def test_a_type_checker_sees_through_the_package(prefix, folder, as_user):
+    link_package(prefix, folder)
+    (folder / "wrong.py").write_text("import model\nmodel.predict_many('rose')\n")
+    result = subprocess.run([".venv/bin/python", "-m", "mypy", "--strict", "wrong.py"],
+                            capture_output=True, text=True, cwd=folder, **as_user)
+    assert re.findall(r"^(\S+): error: .*\[(.*)\]$", result.stdout, re.MULTILINE) == [
+        ("wrong.py:2", "arg-type")], result.stdout + result.stderr
+
+
+def test_pip_installs_the_package_without_writing_to_it(prefix, folder, as_user):
+    source = prefix / "lib/brood/python"
+    before = {path: path.stat().st_mtime_ns for path in (source, *source.rglob("*"))}
+    # Debian's flit stands in for the one that pip would download.
+    run(".venv/bin/python", "-m", "pip", "install", "--no-build-isolation", source, cwd=folder,
+        **as_user)
+    assert {path: path.stat().st_mtime_ns for path in before} == before
+    found = run(".venv/bin/python", "-c", "import brood; print(*brood.__path__)", cwd=folder,
+                **as_user).strip()
+    assert found.startswith(f"{folder}/.venv/") and Path(found, "py.typed").exists()
+
+
+def test_the_demo_runs(prefix, environment):
+    output = run(prefix / "share/doc/brood/examples/demo/run", env=environment)
+    assert "Raspberry Pi Foundation" in output
+    assert "\N{BABY CHICK} U+1F424 BABY CHICK\n" in output
 
 
 def test_its_malloc_loads(prefix):

@@ -10,6 +10,7 @@ from harness import Wire
 from installed import run
 
 PACKAGE = "/mnt/brood.deb"
+EXAMPLES = Path("/usr/share/doc/brood/examples")
 
 
 class Service:
@@ -32,13 +33,27 @@ class Service:
             probe.ini(module, {"control": self.control}, listen=self.socket, **pool))
         return self
 
-    def override(self, kind="service", **settings):
+    def serve(self, sections, daemon=None, **pool):
+        """Writes an ini file with these sections in place of the probe."""
+        self.ini.write_text(
+            f"[daemon]\n{probe.settings({'control': self.control, **(daemon or {})})}{sections}"
+            f"[pool:main]\n{probe.settings({'listen': self.socket, 'workers': 1, **pool})}")
+        return self
+
+    def drop_in(self, kind, name, text):
         folder = Path(f"/run/systemd/system/{self.name}.{kind}.d")
-        folder.mkdir()
+        folder.mkdir(exist_ok=True)
         self.drop_ins.append(folder)
-        (folder / "test.conf").write_text(f"[{kind.title()}]\n{probe.settings(settings)}")
+        (folder / name).write_text(text)
         run("systemctl", "daemon-reload")
         return self
+
+    def override(self, kind="service", **settings):
+        return self.drop_in(kind, "test.conf", f"[{kind.title()}]\n{probe.settings(settings)}")
+
+    def as_application(self):
+        shipped = Path("/usr/share/brood/application.conf")
+        return self.drop_in("service", shipped.name, shipped.read_text())
 
     def systemctl(self, verb, *options):
         """Returns the exit status."""

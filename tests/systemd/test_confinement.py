@@ -50,17 +50,3 @@ def test_sockets_can_be_given_to_another_group(service):
     service.start()
     assert service.socket.group() == service.socket.with_name("web.sock").group() == "www-data"
     assert service.ping_as("www-data", "www-data") == "PONG"
-
-
-def test_drop_ins_give_jobs_more(service):
-    Path("/home/shared.txt").touch(0o644)
-    script = ("open('/home/shared.txt')",
-              "open('/var/lib/brood/state', 'w')",
-              "import socket; socket.create_server(('127.0.0.1', 0))",
-              "import mmap; mmap.mmap(-1, 1, prot=mmap.PROT_WRITE | mmap.PROT_EXEC)")
-    service.configure(extra="[program:python]\ncommand = /usr/bin/python3\n").start()
-    assert all(is_error(service.wire().call("python", line), "ERR", "Errno") for line in script)
-    service.override(ProtectHome="read-only", StateDirectory="brood", PrivateNetwork="no",
-                     RestrictAddressFamilies="AF_INET AF_INET6", MemoryDenyWriteExecute="no")
-    assert service.systemctl("restart") == 0
-    assert [service.wire().call("python", line) for line in script] == [""] * len(script)

@@ -2,9 +2,7 @@
 from pathlib import Path
 
 from installed import check_builds_the_example_module, check_serves_a_table, run
-from service import PACKAGE, Service
-
-EXAMPLES = Path("/usr/share/doc/brood/examples")
+from service import EXAMPLES, PACKAGE, Service
 
 
 def check_make_install_can_stand_in(plain):
@@ -22,7 +20,9 @@ def check_make_install_can_stand_in(plain):
 def test_it_comes_and_goes_with_its_services():
     tenant = Service("leaving").configure().start()
     plain = Service().start()
+    run("python3", "-c", "import brood; assert brood.job(len) is len")
     run("dpkg", "--purge", "brood")
+    assert not Path("/usr/lib/brood").exists()
     assert [plain.show("MainPID"), tenant.show("MainPID")] == ["0", "0"]
     assert "Connection refused" in tenant.ping_as("root", "root")
     assert not plain.ini.exists()
