@@ -86,7 +86,8 @@ class Wire:
             return [self.read() for _ in range(int(text))]
         if kind == b"%":
             return {self.read(): self.read() for _ in range(int(text))}
-        return {b"+": str, b"-": Error, b":": int, b"(": int, b",": float, b"#": "t".__eq__}[kind](text)
+        readers = {b"+": str, b"-": Error, b":": int, b"(": int, b",": float, b"#": "t".__eq__}
+        return readers[kind](text)
 
     def close(self):
         self.file.close()
