@@ -1,9 +1,8 @@
 #include "ipc/resp_write.h"
 
-#include <locale.h>
+#include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { HEADER_ROOM = 24, MAX_LINE = 4096 };
 
@@ -83,15 +82,21 @@ void resp_write_int(struct resp_writer *writer, int64_t value)
     commit(writer, put_number_line(at, value < 0 ? -(uint64_t)value : (uint64_t)value));
 }
 
-void resp_write_big_int(struct resp_writer *writer, const char *digits, size_t size)
+/* A number of a type that RESP2 lacks, and sends as a string. */
+static void write_numeral(struct resp_writer *writer, char type, const char *digits, size_t size)
 {
     if (!writer->resp3) {
         resp_write_string(writer, digits, size);
         return;
     }
     char *at = buffer_reserve(writer->out, size + 3);
-    *at++ = '(';
+    *at++ = type;
     commit(writer, put_line_end(mempcpy(at, digits, size)));
+}
+
+void resp_write_big_int(struct resp_writer *writer, const char *digits, size_t size)
+{
+    write_numeral(writer, '(', digits, size);
 }
 
 void resp_write_null(struct resp_writer *writer)
@@ -102,23 +107,25 @@ void resp_write_null(struct resp_writer *writer)
         write_line(writer, '$', "-1");
 }
 
+/* C++'s std::to_chars, which writes the shortest text that reads back as the same number, in any
+ * locale. C has nothing like it. It is linked statically, and needs no other part of its library.
+ */
+enum chars_format { CHARS_SCIENTIFIC = 1, CHARS_FIXED = 2 };
+struct to_chars_result {
+    char *end;
+    int error;
+} to_chars(char *first, char *last, double value,
+           enum chars_format format) __asm__("_ZSt8to_charsPcS_dSt12chars_format");
+
 void resp_write_double(struct resp_writer *writer, double value)
 {
-    /* A job that calls this may have set a locale. The C library allocates nothing for "C". */
-    locale_t plain = buffer_must(newlocale(LC_ALL_MASK, "C", NULL)), callers = uselocale(plain);
-    /* The shortest text that reads back as the same number. */
-    char text[32] = "nan";
-    for (int digits = 15; digits <= 17 && !__builtin_isnan(value); digits++) {
-        snprintf(text, sizeof text, "%.*g", digits, value);
-        if (strtod(text, NULL) == value)
-            break;
-    }
-    uselocale(callers);
-    freelocale(plain);
-    if (writer->resp3)
-        write_line(writer, ',', text);
-    else
-        resp_write_text(writer, text);
+    /* As with %g. Every whole number that a double counts exactly is written in full. */
+    bool is_fixed = value == 0 || (fabs(value) >= 1e-4 && fabs(value) < 1e16);
+    char text[32];
+    char *end = to_chars(text, text + sizeof text, isnan(value) ? NAN : value,
+                         is_fixed ? CHARS_FIXED : CHARS_SCIENTIFIC)
+                    .end;
+    write_numeral(writer, ',', text, (size_t)(end - text));
 }
 
 void resp_write_bool(struct resp_writer *writer, bool value)

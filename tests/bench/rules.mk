@@ -22,7 +22,7 @@ $(BENCH)/gearman_worker: $(call objects,tests/bench/peers/gearman_worker.c)
 $(addprefix $(BENCH)/,load rows bare_loop gearman_worker): \
     $(call objects,ipc/buffer.c ipc/resp_write.c)
 	@mkdir -p $(@D)
-	$(CC) $(LINK) -o $@ $^ -lm
+	$(CC) $(LINK) -o $@ $^ $(TO_CHARS)
 
 $(BENCH)/work.so: tests/bench/jobs/work.c daemon/include/brood/module.h $(wildcard tests/bench/*.h)
 	@mkdir -p $(@D)

@@ -3,6 +3,7 @@
 
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include <cmocka.h>
@@ -98,6 +99,33 @@ static void write_one_of_each(struct resp_writer *writer)
     resp_write_error(writer, "ERR %s", "a\r\n+b");
 }
 
+static void doubles_are_short_and_read_back(void **state)
+{
+    (void)state;
+    static const char *const texts[] = {"0",
+                                        "-0",
+                                        "100000",
+                                        "0.0001",
+                                        "1e-05",
+                                        "1e+16",
+                                        "inf",
+                                        "-inf",
+                                        "nan",
+                                        "5e-324",
+                                        "0.30000000000000004",
+                                        "9007199254740992",
+                                        "-0.00012345678901234567",
+                                        "-1.7976931348623157e+308"};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++) {
+        struct buffer out = {0};
+        char expected[40];
+        snprintf(expected, sizeof expected, ",%s\r\n", texts[i]);
+        resp_write_double(&(struct resp_writer){.out = &out, .resp3 = true},
+                          strtod(texts[i], NULL));
+        assert_written(&out, expected);
+    }
+}
+
 static void replies_follow_the_protocol_version(void **state)
 {
     (void)state;
@@ -136,6 +164,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_split_into_words),
         cmocka_unit_test(bad_requests_are_refused_at_once),
+        cmocka_unit_test(doubles_are_short_and_read_back),
         cmocka_unit_test(replies_follow_the_protocol_version),
         cmocka_unit_test(a_writer_stops_at_its_limit),
         cmocka_unit_test(malformed_replies_are_invalid),
