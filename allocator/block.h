@@ -32,17 +32,10 @@ static inline void *opaque(void *pointer)
     return pointer;
 }
 
-/* `otherwise` gets the requests that the thread cannot meet from what it has at hand. */
-static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
+/* `offset` is that of the size's bin. */
+static ALWAYS_INLINE void *heap_alloc_in_bin(struct thread_heap *self, size_t offset, size_t size,
+                                             void *(*otherwise)(size_t size))
 {
-    struct thread_heap *self = heap_self;
-    size_t offset;
-    if (likely(size <= TABLED_MAX))
-        offset = self->bin_offsets[(size + GRANULE - 1) / GRANULE];
-    else if (size <= SMALL_MAX)
-        offset = class_of(size) * sizeof(struct bin);
-    else
-        return otherwise(size);
     struct bin *bin = opaque((char *)self->bins + offset);
     if (unlikely(cache_is_empty(bin)))
         return likely(bin->runs) ? heap_take_from_run(bin) : otherwise(size);
@@ -54,6 +47,20 @@ static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t 
     poke(top.live_word, live);
     link_clear(top.slot);
     return top.slot;
+}
+
+/* `otherwise` gets the requests that the thread cannot meet from what it has at hand. */
+static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
+{
+    struct thread_heap *self = heap_self;
+    size_t offset;
+    if (likely(size <= TABLED_MAX))
+        offset = self->bin_offsets[(size + GRANULE - 1) / GRANULE];
+    else if (size <= SMALL_MAX)
+        offset = class_of(size) * sizeof(struct bin);
+    else
+        return otherwise(size);
+    return heap_alloc_in_bin(self, offset, size, otherwise);
 }
 
 /* `otherwise` gets all but the allocated blocks of the thread's own runs. */

@@ -1,5 +1,7 @@
 #include "daemon/runtimes/interpreter.h"
 
+#include "allocator/heap.h"
+#include "allocator/hooks.h"
 #include "daemon/crash/capture.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/module/module.h"
@@ -26,6 +28,13 @@ bool interpreter_adopt(const struct brood_interpreter *interpreter)
 bool interpreter_is_present(void)
 {
     return host;
+}
+
+const struct brood_allocator *brood_host_allocator(void)
+{
+    static const struct brood_allocator hooks = {NULL, heap_hook_alloc, heap_hook_alloc_zeroed,
+                                                 heap_hook_resize, heap_hook_free};
+    return brood_heap_key_id() ? &hooks : NULL;
 }
 
 void brood_host_trust_folder(const char *folder)

@@ -45,6 +45,18 @@ struct brood_interpreter {
 /* Becomes the master. `interpreter` is NULL in brood's own host. */
 _Noreturn void brood_host_main(const struct brood_interpreter *interpreter);
 
+/* Quicker ways into malloc, calloc, realloc and free, as allocator/hooks.h describes them. */
+struct brood_allocator {
+    void *context;
+    void *(*alloc)(void *context, size_t size);
+    void *(*alloc_zeroed)(void *context, size_t count, size_t size);
+    void *(*resize)(void *context, void *block, size_t size);
+    void (*free)(void *context, void *block);
+};
+
+/* NULL if malloc is not the hardened heap's. */
+const struct brood_allocator *brood_host_allocator(void);
+
 /* Says that a package manager looks after the libraries below `folder`, and replaces them without
  * writing to them, so that they need not be copied into memory. */
 void brood_host_trust_folder(const char *folder);

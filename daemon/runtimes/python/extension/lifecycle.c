@@ -1,5 +1,6 @@
 #include "daemon/runtimes/python/extension/lifecycle.h"
 
+#include "daemon/runtimes/python/extension/allocator.h"
 #include "daemon/runtimes/python/extension/glue.h"
 #include "daemon/runtimes/python/extension/jobs.h"
 
@@ -101,6 +102,7 @@ PyObject *lifecycle_serve(PyObject *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "Oyi", &host, &interpreter.own_files, &dump_signal))
         return NULL;
     dump_handler = signal(dump_signal, SIG_DFL);
+    allocator_install();
     glue_open(host);
     brood_host_main(&interpreter);
 }
