@@ -4,7 +4,7 @@ import os
 import platform
 
 from harness import BUILD, ROOT
-from measure import OUTPUT, QUICK, SECONDS, SOURCES, Metric, benchmark, scaled, timed
+from measure import OUTPUT, QUICK, ROUNDS, SECONDS, SOURCES, Metric, benchmark, scaled, timed
 from php import find_php85, fork_children
 
 PEAK = Metric("Peak MiB")
@@ -12,6 +12,7 @@ START = Metric("Child start, ms", "lower")
 SCRIPT = Metric("Whole script, seconds", "lower")
 LIBRARY = str(BUILD / "libbroodmalloc.so")
 BITMAP_ONLY = str(OUTPUT / "malloc/bitmap/libbroodmalloc.so")
+RELEASED = OUTPUT / "malloc/released/build/libbroodmalloc.so"
 WORKLOADS = OUTPUT / "malloc/workloads"
 UNHARDENED = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
 
@@ -34,7 +35,7 @@ def php_allocators():
 
 def c_workload(name):
     counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 4000,
-              "tiny": 100}
+              "tiny": 100, "crowd": 300_000}
     return [WORKLOADS, name, scaled(counts[name])]
 
 
@@ -135,6 +136,25 @@ def links(bench):
     for case, command in commands.items():
         race(bench, case, command, {"Bitmap alone": BITMAP_ONLY, "brood": LIBRARY})
     del bench.samples[PEAK]
+
+
+@benchmark
+def release(bench):
+    """Beside the first release
+
+    The workloads above, on this heap and on that of 0.1.0. `crowd`: 64 threads each replace the
+    oldest of 8 blocks of up to 128 KiB, 300,000 times."""
+    if not RELEASED.exists():
+        bench.note("0.1.0 was not measured: this copy of the source has no history.")
+        return
+    commands = {name: c_workload(name) for name in ("threads", "churn", "remote", "large", "crowd")}
+    for case, command in {**commands, "lua": lua_workload(), "php": php_workload(bench)}.items():
+        # 0.1.0 cannot run PHP's extensions by itself.
+        shim = f":{OUTPUT}/malloc/shallow.so" if case == "php" else ""
+        race(bench, case, command, {"brood": LIBRARY, "0.1.0": f"{RELEASED}{shim}"},
+             rounds=ROUNDS if case == "php" else 3 * ROUNDS)
+        bench.target(f"{case}: time over that of 0.1.0",
+                     bench.ratio(SECONDS, case, "brood", "0.1.0"), at_most=1.05)
 
 
 @benchmark

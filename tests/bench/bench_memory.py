@@ -74,6 +74,7 @@ def programs(bench: Bench) -> None:
     for case, command in commands.items():
         contest(bench, case, [*command, scaled(100)],
                 php_allocators() if case == "PHP" else allocators())
+    del bench.samples[SECONDS]
 
 
 @benchmark

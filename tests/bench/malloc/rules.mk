@@ -17,3 +17,12 @@ $(BENCH)/malloc/%.so: tests/bench/malloc/%.c daemon/include/brood/module.h
 
 $(BENCH)/malloc/bitmap/libbroodmalloc.so: $(wildcard allocator/* tests/bench/malloc/bitmap/*/*)
 	@$(MAKE) --no-print-directory $@ BUILD=$(@D) HEAP_VARIANT=-Itests/bench/malloc/bitmap
+
+# The heap of 0.1.0, where the history has it.
+RELEASED_COMMIT := f717221
+BENCH_PROGRAMS += $(if $(shell git rev-parse -q --verify '$(RELEASED_COMMIT)^{commit}' 2>/dev/null), \
+    $(BENCH)/malloc/released/build/libbroodmalloc.so)
+$(BENCH)/malloc/released/build/libbroodmalloc.so:
+	@mkdir -p $(@D)
+	git archive $(RELEASED_COMMIT) | tar -x -C $(@D)/..
+	@$(MAKE) --no-print-directory -C $(@D)/.. BUILD=build build/libbroodmalloc.so

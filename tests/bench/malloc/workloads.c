@@ -11,7 +11,7 @@
 #include "tests/bench/random.h"
 
 enum { THREADS = 8, WINDOW = 64, CHURN_BLOCKS = 100000, LARGE_BLOCKS = 200, PAGE = 4096 };
-enum { PAIRS = 2, BATCH = 256, BATCHES = 64 };
+enum { CROWD = 64, PAIRS = 2, BATCH = 256, BATCHES = 64 };
 
 static size_t count;
 static _Atomic uint64_t checksum;
@@ -41,7 +41,7 @@ static void free_all(unsigned char **blocks, size_t length, uint64_t sum)
 
 static void in_threads(size_t length, void *(*work)(void *number))
 {
-    pthread_t threads[THREADS];
+    pthread_t threads[CROWD];
     for (size_t i = 0; i < length; i++)
         if (pthread_create(&threads[i], NULL, work, (void *)i) != 0)
             abort();
@@ -64,6 +64,23 @@ static void *replace_in_turn(void *number)
 static void threads(void)
 {
     in_threads(THREADS, replace_in_turn);
+}
+
+static void *replace_medium(void *number)
+{
+    unsigned char *blocks[8] = {0};
+    uint64_t random = (uintptr_t)number, sum = 0;
+    for (size_t i = 0, end = count; i < end; i++) {
+        sum += read_and_free(blocks[i % 8]);
+        blocks[i % 8] = marked_block(1 + random_below(&random, 64 << random_below(&random, 12)));
+    }
+    free_all(blocks, 8, sum);
+    return NULL;
+}
+
+static void crowd(void)
+{
+    in_threads(CROWD, replace_medium);
 }
 
 static void churn(void)
@@ -138,7 +155,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } workloads[] = {
         {"threads", threads}, {"churn", churn}, {"remote", remote},
-        {"large", large},     {"tiny", tiny},
+        {"large", large},     {"tiny", tiny},   {"crowd", crowd},
     };
     for (size_t i = 0; argc == 3 && i < sizeof workloads / sizeof *workloads; i++) {
         if (strcmp(argv[1], workloads[i].name) == 0) {
@@ -148,6 +165,6 @@ int main(int argc, char **argv)
             return 0;
         }
     }
-    fputs("usage: workloads threads|churn|remote|large|tiny COUNT\n", stderr);
+    fputs("usage: workloads threads|churn|remote|large|tiny|crowd COUNT\n", stderr);
     return 2;
 }
