@@ -93,7 +93,8 @@ struct cache_account {
 /* The state of parking.h, apart from the parked runs. */
 struct parking {
     _Atomic bool is_admitted;
-    uint64_t admission; /* its number */
+    uint8_t misses;
+    uint64_t admission; /* the number of its last, or 0 */
 };
 
 #define TABLED_MAX ((size_t)2048)

@@ -57,7 +57,14 @@ void heap_parking_admit(struct thread_heap *self)
     if (displaced)
         heap_parking_dismiss(displaced);
     now->threads_parking++;
-    self->parking.admission = now->admissions++;
+    self->parking.admission = ++now->admissions;
     atomic_store(&self->parking.is_admitted, true);
     heap_unlock();
+}
+
+void heap_parking_return(struct thread_heap *self)
+{
+    enum { MISSES_TO_RETURN = 16 };
+    if (self->parking.admission && ++self->parking.misses % MISSES_TO_RETURN == 0)
+        heap_parking_admit(self);
 }

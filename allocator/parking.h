@@ -7,6 +7,8 @@
 
 /* Lets the thread park until it is displaced. Takes the lock. */
 void heap_parking_admit(struct thread_heap *self);
+/* Counts a free that had no cache. A thread that was displaced is admitted again after a few. */
+void heap_parking_return(struct thread_heap *self);
 /* Parks an empty run that is on no ring, if the thread may. Returns a run to release, or NULL. */
 struct run *heap_parking_put(struct thread_heap *self, unsigned size_class, struct run *run);
 /* The class's parked run, or NULL. */

@@ -80,6 +80,7 @@ static void trim_bin(struct thread_heap *self, unsigned size_class)
 void heap_thread_missed_cache(unsigned size_class)
 {
     struct thread_heap *self = heap_self;
+    heap_parking_return(self);
     if (!heap_budget_is_due(&self->account, size_class))
         return;
     size_t slots = heap_budget_grant(&self->account, size_class);

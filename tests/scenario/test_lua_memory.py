@@ -60,8 +60,8 @@ def shared(tmp_path_factory):
     ([("litter", 200000)], 0.05),
     ([("litter_within", 200000)], 0.05),
     ([("collect",)], 0.05),
-    # Each job holds 1% of the dataset's size through several collections, and all of them 200%.
-    ([("hoard",)] * 200, 0.2),
+    # Each job holds 1% of the dataset's size, and all of them 200%.
+    ([("hoard",)] * 200, 0.035),
     ([("forget",)] * 1500, 0.05),
 ], ids=["short jobs", "a long job", "coroutines", "collectgarbage", "temporary data", "old files"])
 def test_a_big_dataset_stays_shared(shared, jobs, share):

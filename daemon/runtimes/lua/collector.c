@@ -14,14 +14,22 @@ enum {
     MIN_YOUNG_BYTES = 256 << 10,
     YOUNG_BYTES_PER_NS = 2, /* of marking, which keeps it to about a tenth of a busy job's time */
     /* What a worker's garbage costs it, as shares of a big state's size: */
-    MOST_YOUNG_SHARE = 128,   /* up to 1/128 for the young objects, */
-    LEAST_INTERN_SHARE = 256, /* and from 1/256 */
-    MOST_INTERN_SHARE = 25,   /* to 1/25 for its copy of the intern table. */
+    MOST_YOUNG_SHARE = 128,       /* up to 1/128 for the young objects, */
+    LEAST_INTERN_SHARE = 256,     /* and from 1/256 */
+    MOST_INTERN_SHARE = 25,       /* to 1/25 for its copy of the intern table. */
+    AMPLE_INTERN_BYTES = 1 << 20, /* for the young strings of any worker */
     /* The table may grow when the worker's own data is so many times its size. That much could
      * make each chain eight strings longer. */
     INTERN_GROWTH_FACTOR = 32,
+    /* A job that keeps what it makes may grow by this share of a big state, up to a limit, before
+     * a second collection makes its data old. */
+    HOARD_SHARE = 32,
+    MOST_HOARD_BYTES = 16 << 20,
     USERDATA_PER_CHECK = 16, /* how many are made between two counts of the descriptors */
 };
+
+/* What the current job has met with. */
+enum job_phase { UNCOLLECTED, COLLECTED, HOARDING, PAST_HOARDING };
 
 struct collector {
     lua_State *lua;
@@ -30,6 +38,9 @@ struct collector {
     size_t young_bytes;  /* the least gap between collections */
     uint64_t asked_ns;   /* when one was asked for; 0 once it has begun to free */
     size_t frozen_bytes; /* 0 until the freeze */
+    enum job_phase phase;
+    size_t settled_bytes;  /* what the last collection between jobs left */
+    size_t survived_bytes; /* what the last one within a job left */
     bool big;
     void *first_block;
     size_t first_size;
@@ -48,20 +59,42 @@ static struct collector *collector_of(lua_State *lua)
 
 /* What survives two minor collections is old, and stays until a full one. The gap between them
  * therefore grows with what the worker holds, until it outlasts a job's temporary data. */
+static size_t gap_after(const struct collector *collector, size_t bytes)
+{
+    size_t own_bytes = bytes - MIN(bytes, collector->frozen_bytes);
+    size_t hoard_bytes = MIN(MOST_HOARD_BYTES, collector->frozen_bytes / HOARD_SHARE);
+    return MAX(MAX(collector->young_bytes, own_bytes),
+               collector->phase == HOARDING ? hoard_bytes : 0);
+}
+
 static size_t next_due(const struct collector *collector)
 {
-    size_t own_bytes = collector->bytes - MIN(collector->bytes, collector->frozen_bytes);
-    return collector->bytes + MAX(collector->young_bytes, own_bytes);
+    return collector->bytes + gap_after(collector, collector->bytes);
+}
+
+/* Whether much of what the job made has survived. A collection for descriptors cannot wait. */
+static bool begins_hoarding(const struct collector *collector)
+{
+    return collector->big && collector->phase == COLLECTED && collector->due_bytes &&
+           collector->survived_bytes > collector->settled_bytes + collector->young_bytes / 8;
 }
 
 /* Restarting the collector only clears its credit, so it is safe inside an allocation. Lua then
  * collects at its next safe point, in whichever coroutine runs. It refuses during a finalizer. */
 static void after_growing(struct collector *collector)
 {
-    if (collector->bytes <= collector->due_bytes || lua_gc(collector->lua, LUA_GCRESTART) != 0)
+    if (collector->bytes <= collector->due_bytes)
         return;
+    if (begins_hoarding(collector)) {
+        collector->phase = HOARDING;
+    } else if (lua_gc(collector->lua, LUA_GCRESTART) == 0) {
+        collector->phase = collector->phase >= HOARDING ? PAST_HOARDING : COLLECTED;
+        collector->survived_bytes = collector->bytes;
+        collector->asked_ns = clock_ns();
+    } else {
+        return;
+    }
     collector->due_bytes = next_due(collector);
-    collector->asked_ns = clock_ns();
 }
 
 /* A short gap keeps the young objects in the cache. But a collection marks the whole of each old
@@ -75,6 +108,7 @@ static void after_shrinking(struct collector *collector)
         collector->due_bytes = SIZE_MAX;
         collector->asked_ns = 0;
     }
+    collector->survived_bytes = MIN(collector->survived_bytes, collector->bytes);
     size_t due = next_due(collector);
     if (due < collector->due_bytes)
         collector->due_bytes = due;
@@ -139,7 +173,8 @@ static void fit_intern_table(struct collector *collector)
         return;
     }
     size_t data = collector->bytes - intern_bytes(collector->interned);
-    intern_fit(collector->interned, collector->lua, data / LEAST_INTERN_SHARE,
+    intern_fit(collector->interned, collector->lua,
+               MIN(AMPLE_INTERN_BYTES, data / LEAST_INTERN_SHARE),
                MAX(MIN_YOUNG_BYTES, data / MOST_INTERN_SHARE));
     collector->held_bytes =
         collector->bytes + INTERN_GROWTH_FACTOR * intern_bytes(collector->interned);
@@ -159,12 +194,30 @@ void collector_freeze(lua_State *lua)
     /* Full collections cannot be turned off. At the largest multiplier, one comes only when the
      * worker holds ten times the state's size of its own. */
     lua_gc(lua, LUA_GCGEN, collector->big ? 100 : 50, collector->big ? 1000 : 100);
-    collector->frozen_bytes = collector->bytes;
+    collector->frozen_bytes = collector->settled_bytes = collector->bytes;
     collector->young_bytes = MIN_YOUNG_BYTES;
     collector->due_bytes = next_due(collector);
     /* The step gives the collector credit again, so that a new worker does not begin with one. */
     lua_gc(lua, LUA_GCRESTART);
     lua_gc(lua, LUA_GCSTEP, 0);
+}
+
+/* Between jobs nothing temporary is alive, so a collection there makes none of it old. */
+void collector_begin_job(lua_State *lua)
+{
+    struct collector *collector = collector_of(lua);
+    size_t settled = collector->settled_bytes;
+    if (!collector->big)
+        return;
+    if (collector->phase != UNCOLLECTED ||
+        collector->bytes > settled + gap_after(collector, settled)) {
+        collector->asked_ns = clock_ns();
+        lua_gc(lua, LUA_GCSTEP, 0);
+        collector->asked_ns = 0;
+        collector->phase = UNCOLLECTED;
+        collector->settled_bytes = collector->bytes;
+    }
+    collector->due_bytes = collector->bytes + gap_after(collector, collector->settled_bytes);
 }
 
 bool collector_is_frozen(lua_State *lua)

@@ -20,6 +20,9 @@ void collector_wrap_library(lua_State *lua);
 void collector_freeze(lua_State *lua);
 bool collector_is_frozen(lua_State *lua);
 
+/* In a worker, before each job. It may run a minor collection. */
+void collector_begin_job(lua_State *lua);
+
 /* Whether the state is frozen, and too big for each worker to copy in a full collection. */
 bool collector_is_big(lua_State *lua);
 

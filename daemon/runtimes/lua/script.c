@@ -46,6 +46,7 @@ static void run_job(struct job *job, void *context)
         return;
     }
     locales_enter_plain();
+    collector_begin_job(lua);
     files_make_room(lua);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, target->function);
     for (size_t i = 0; i < job->arg_count; i++)
