@@ -7,6 +7,8 @@
 #define MIB_UNITS (((size_t)1 << 20) / UNIT)
 /* Free memory that is kept however little is in use. */
 #define KEPT_UNITS (8 * MIB_UNITS)
+/* Free memory may raise the peak by a quarter and this much. */
+#define SLACK_UNITS (3 * MIB_UNITS)
 /* A span of this size goes back to the system as soon as it is freed, addresses and all. */
 #define PURGED_UNITS (32 * MIB_UNITS)
 enum { FIT_TRIES = 8 };
@@ -251,7 +253,7 @@ static size_t carve(struct run *span, size_t unit, struct span_request request)
     heap.used_units += units;
     heap.peak_units = larger(heap.peak_units, heap.used_units);
     /* Free memory that fits no request must not push the peak up. */
-    size_t ceiling = heap.peak_units + heap.peak_units / 4 + KEPT_UNITS / 2;
+    size_t ceiling = heap.peak_units + heap.peak_units / 4 + SLACK_UNITS;
     if (heap.used_units + heap.dirty_units > ceiling)
         purge_down_to(ceiling - heap.used_units);
     return taken.end - unit;

@@ -103,6 +103,8 @@ static void after_shrinking(struct collector *collector)
 {
     if (collector->asked_ns) {
         uint64_t wanted = YOUNG_BYTES_PER_NS * (clock_ns() - collector->asked_ns);
+        /* One slow collection may only mean that the worker was preempted. */
+        wanted = MIN(wanted, 2 * collector->young_bytes);
         collector->young_bytes =
             MAX(MIN_YOUNG_BYTES, MIN(wanted, collector->frozen_bytes / MOST_YOUNG_SHARE));
         collector->due_bytes = SIZE_MAX;
