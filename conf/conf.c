@@ -1,4 +1,5 @@
 /* Fills a struct conf from the sections of its file, by the table of settings. */
+#include "conf/pins.h"
 #include "conf/relations.h"
 #include "conf/settings.h"
 #include "conf/suggest.h"
@@ -200,12 +201,15 @@ static struct conf *parse(struct conf *conf, const char *text, size_t size)
 
 struct conf *conf_parse(const char *path, const char *text, size_t size)
 {
-    return conf_parse_in(NULL, path, text, size);
+    return parse(begin(NULL, path), text, size);
 }
 
-struct conf *conf_parse_in(const char *folder, const char *path, const char *text, size_t size)
+struct conf *conf_parse_in(const char *folder, const char *path, const char *text, size_t size,
+                           const char *pins, size_t pins_size)
 {
-    return parse(begin(folder, path), text, size);
+    struct conf *conf = begin(folder, path);
+    pins_copy(conf, pins, pins_size);
+    return parse(conf, text, size);
 }
 
 /* /dev/stdin and /dev/fd/N count even while they lead to a regular file. */

@@ -84,6 +84,8 @@ struct conf {
     char *folder; /* absolute */
     char *text;   /* the file's bytes */
     size_t text_size;
+    char *pins; /* where its links led when it was first read: see pins.h */
+    size_t pins_size;
     char **errors; /* each "file:line: cause", in file order; NULL when the file is good */
 
     char *control; /* NULL when unset. Filled in even when there are errors. */
@@ -111,9 +113,16 @@ struct conf {
  * `path` starts from the working directory. */
 struct conf *conf_load(const char *path);
 struct conf *conf_parse(const char *path, const char *text, size_t size);
-/* The same, for text that was read from the absolute `folder`, wherever `path` leads by now. */
-struct conf *conf_parse_in(const char *folder, const char *path, const char *text, size_t size);
+/* The same, for text that was read from the absolute `folder`, wherever `path` leads by now. It
+ * finds the files that were found then, by the `pins` of that reading. */
+struct conf *conf_parse_in(const char *folder, const char *path, const char *text, size_t size,
+                           const char *pins, size_t pins_size);
 void conf_free(struct conf *conf);
+
+/* A configuration that is complete can be shared, and then never changes. It starts with one
+ * holder, conf_hold adds one, and it is freed when the last has called conf_release. */
+const struct conf *conf_hold(const struct conf *conf);
+void conf_release(const struct conf *conf);
 
 /* Adds an error for each file, program or group that the configuration names and that is missing
  * or unusable. */

@@ -36,6 +36,7 @@ struct conf *store_new(const char *path)
 {
     struct conf *conf = must(calloc(1, sizeof *conf));
     conf->store = must(calloc(1, sizeof *conf->store));
+    conf->store->holders = 1;
     conf->path = store_copy(conf, path, strlen(path));
     return conf;
 }
@@ -49,6 +50,18 @@ void conf_free(struct conf *conf)
     free(conf->store->blocks);
     free(conf->store);
     free(conf);
+}
+
+const struct conf *conf_hold(const struct conf *conf)
+{
+    conf->store->holders++;
+    return conf;
+}
+
+void conf_release(const struct conf *conf)
+{
+    if (conf && !--conf->store->holders)
+        conf_free((struct conf *)conf);
 }
 
 void *store_alloc(struct conf *conf, size_t size)

@@ -19,6 +19,7 @@ struct conf_section {
 };
 
 struct conf_store {
+    size_t holders;
     void **blocks;
     size_t block_count;
     unsigned *error_lines;

@@ -1,6 +1,7 @@
 #include "conf/value.h"
 
 #include "conf/suggest.h"
+#include "conf/pins.h"
 #include "conf/syntax.h"
 
 #include <ctype.h>
@@ -89,7 +90,7 @@ bool value_path(struct conf *conf, const struct setting *setting, const struct c
     char **path = field;
     if (!value_text(conf, setting, entry, path))
         return false;
-    *path = absolute(conf, *path);
+    *path = pins_follow(conf, absolute(conf, *path));
     return true;
 }
 
@@ -171,7 +172,7 @@ bool value_command(struct conf *conf, const struct setting *setting, const struc
     if (!words[0] || !*words[0])
         return fail_empty(conf, entry);
     if (strchr(words[0], '/'))
-        words[0] = absolute(conf, words[0]);
+        words[0] = pins_follow(conf, absolute(conf, words[0]));
     *(char ***)field = words;
     return true;
 }

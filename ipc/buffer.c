@@ -13,7 +13,7 @@ void *buffer_must(void *memory)
     return memory;
 }
 
-void buffer_grow(struct buffer *buffer, size_t room)
+bool buffer_try_grow(struct buffer *buffer, size_t room)
 {
     size_t size = buffer_size(buffer);
     /* Moving no more bytes than were consumed keeps a queue's cost linear. */
@@ -22,12 +22,22 @@ void buffer_grow(struct buffer *buffer, size_t room)
         buffer->start = 0;
         buffer->end = size;
         if (buffer->capacity - size > room)
-            return;
+            return true;
     }
     size_t needed = buffer->end + room + 1;
     size_t doubled = buffer->capacity ? 2 * buffer->capacity : 256;
-    buffer->capacity = needed > doubled ? needed : doubled;
-    buffer->data = buffer_must(realloc(buffer->data, buffer->capacity));
+    size_t capacity = needed > doubled ? needed : doubled;
+    char *data = realloc(buffer->data, capacity);
+    if (!data)
+        return false;
+    buffer->data = data;
+    buffer->capacity = capacity;
+    return true;
+}
+
+void buffer_grow(struct buffer *buffer, size_t room)
+{
+    buffer_must(buffer_try_grow(buffer, room) ? buffer->data : NULL);
 }
 
 void buffer_free(struct buffer *buffer)

@@ -1,5 +1,5 @@
 /* A growing queue of bytes: append at the end, consume from the start. All zeros is an empty
- * buffer. Running out of memory aborts, here and in buffer_must. */
+ * buffer. Running out of memory aborts, except in the functions whose names say "try". */
 #pragma once
 
 #include <stdbool.h>
@@ -19,6 +19,7 @@ enum { BUFFER_LARGE = 16 << 10, BUFFER_KEEP_MS = 100 };
 /* Returns `memory`, the result of an allocation, unless it is NULL. */
 void *buffer_must(void *memory) __attribute__((returns_nonnull));
 
+bool buffer_try_grow(struct buffer *buffer, size_t room);
 void buffer_grow(struct buffer *buffer, size_t room);
 void buffer_free(struct buffer *buffer);
 void buffer_printf(struct buffer *buffer, const char *format, ...)
@@ -48,6 +49,14 @@ static inline char *buffer_reserve(struct buffer *buffer, size_t room)
     return buffer->data + buffer->end;
 }
 
+/* The same, but NULL when memory has run out, which leaves the content as it was. */
+static inline char *buffer_try_reserve(struct buffer *buffer, size_t room)
+{
+    if (buffer->capacity - buffer->end <= room && !buffer_try_grow(buffer, room))
+        return NULL;
+    return buffer->data + buffer->end;
+}
+
 static inline void buffer_commit(struct buffer *buffer, size_t size)
 {
     buffer->end += size;
@@ -58,6 +67,18 @@ static inline void buffer_append(struct buffer *buffer, const void *bytes, size_
     if (size)
         memcpy(buffer_reserve(buffer, size), bytes, size);
     buffer->end += size;
+}
+
+static inline bool buffer_try_append(struct buffer *buffer, const void *bytes, size_t size)
+{
+    if (!size)
+        return true;
+    char *space = buffer_try_reserve(buffer, size);
+    if (!space)
+        return false;
+    memcpy(space, bytes, size);
+    buffer->end += size;
+    return true;
 }
 
 static inline void buffer_consume(struct buffer *buffer, size_t size)

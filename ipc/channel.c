@@ -17,6 +17,7 @@ struct channel_shared {
         _Atomic uint32_t awaited;
     } sides[2];
     alignas(CACHE_LINE) _Atomic uint64_t claim; /* claim_word(the first unstarted job) */
+    _Atomic uint64_t cancelled;                 /* claim_word(a job), or 0 */
     alignas(CACHE_LINE) char rings[2][CHANNEL_RING_SIZE];
 };
 
@@ -72,7 +73,7 @@ static uint32_t checked_distance(struct channel *channel, uint32_t from, uint32_
     return channel->broken ? 0 : to - from;
 }
 
-static size_t unread(struct channel *channel)
+size_t channel_unread(struct channel *channel)
 {
     return checked_distance(channel, channel->read, channel->shared->sides[!channel->side].written);
 }
@@ -107,25 +108,38 @@ void channel_publish(struct channel *channel)
                           memory_order_release);
 }
 
-size_t channel_read(struct channel *channel, struct buffer *inbox)
+void channel_peek(const struct channel *channel, void *bytes, size_t size)
 {
-    size_t size = unread(channel);
-    if (!size)
-        return 0;
     const char *ring = channel->shared->rings[!channel->side];
     size_t first = before_wrap(channel->read, size);
-    buffer_append(inbox, ring + channel->read % CHANNEL_RING_SIZE, first);
-    buffer_append(inbox, ring, size - first);
+    memcpy(bytes, ring + channel->read % CHANNEL_RING_SIZE, first);
+    if (first < size)
+        memcpy((char *)bytes + first, ring, size - first);
+}
+
+void channel_consume(struct channel *channel, size_t size)
+{
     channel->read += (uint32_t)size;
     atomic_store_explicit(&channel->shared->sides[channel->side].read, channel->read,
                           memory_order_release);
+}
+
+size_t channel_read(struct channel *channel, struct buffer *inbox)
+{
+    size_t size = channel_unread(channel);
+    if (!size)
+        return 0;
+    channel_peek(channel, buffer_reserve(inbox, size), size);
+    buffer_commit(inbox, size);
+    channel_consume(channel, size);
     return size;
 }
 
 bool channel_has(struct channel *channel, unsigned events)
 {
-    return ((events & CHANNEL_BYTES) && unread(channel)) ||
-           ((events & CHANNEL_ROOM) && channel_room(channel) == CHANNEL_RING_SIZE);
+    return ((events & CHANNEL_BYTES) && channel_unread(channel)) ||
+           ((events & CHANNEL_ROOM) && channel_room(channel) >= CHANNEL_RING_SIZE / 2) ||
+           ((events & CHANNEL_DRAINED) && channel_room(channel) == CHANNEL_RING_SIZE);
 }
 
 /* The sleeper stores its request and then looks; the other side stores its news and then looks for
@@ -136,11 +150,11 @@ bool channel_await(struct channel *channel, unsigned events)
     return !channel_has(channel, events) && !channel->broken;
 }
 
-bool channel_must_ring(struct channel *channel, enum channel_event event)
+bool channel_must_ring(struct channel *channel, unsigned events)
 {
     _Atomic uint32_t *awaited = &channel->shared->sides[!channel->side].awaited;
     atomic_thread_fence(memory_order_seq_cst);
-    return (*awaited & event) && atomic_exchange(awaited, 0);
+    return (*awaited & events) && atomic_exchange(awaited, 0);
 }
 
 bool channel_start_job(struct channel *channel, uint32_t number)
@@ -171,4 +185,14 @@ uint32_t channel_take_back(struct channel *channel, uint32_t oldest, uint32_t en
 {
     return checked_claim(channel, atomic_exchange(&channel->shared->claim, claim_word(end)), oldest,
                          end);
+}
+
+void channel_cancel(struct channel *channel, uint32_t number)
+{
+    channel->shared->cancelled = claim_word(number);
+}
+
+bool channel_is_cancelled(const struct channel *channel, uint32_t number)
+{
+    return channel->shared->cancelled == claim_word(number);
 }

@@ -36,22 +36,33 @@ size_t channel_room(struct channel *channel);
 void channel_write(struct channel *channel, const void *bytes, size_t size);
 void channel_publish(struct channel *channel);
 
-/* Appends what has been published to `inbox`, and returns its size. */
+/* How many bytes the other side has published that this one has not consumed. */
+size_t channel_unread(struct channel *channel);
+
+/* Each takes no more than channel_unread gave. Only the second gives the room back. */
+void channel_peek(const struct channel *channel, void *bytes, size_t size);
+void channel_consume(struct channel *channel, size_t size);
+
+/* Moves all that is unread to `inbox`, and returns its size. */
 size_t channel_read(struct channel *channel, struct buffer *inbox);
 
 /* What a side may wait for. */
-enum channel_event { CHANNEL_BYTES = 1, CHANNEL_ROOM = 2 };
+enum channel_event {
+    CHANNEL_BYTES = 1,   /* the incoming ring has some */
+    CHANNEL_ROOM = 2,    /* half of the outgoing ring is free */
+    CHANNEL_DRAINED = 4, /* all of it is */
+};
 
-/* Whether any of `events` holds. There is room once the outgoing ring is empty. */
+/* Whether any of `events` holds. */
 bool channel_has(struct channel *channel, unsigned events);
 
 /* Asks to be rung for any of `events`; 0 takes the request back. False when one of them holds
  * already, so that sleeping would miss it. */
 bool channel_await(struct channel *channel, unsigned events);
 
-/* After publishing (CHANNEL_BYTES) or reading (CHANNEL_ROOM): whether the other side waits for
- * that. It is true once for each request, and the caller then rings. */
-bool channel_must_ring(struct channel *channel, enum channel_event event);
+/* After publishing (CHANNEL_BYTES) or consuming (the other two): whether the other side waits for
+ * any of `events`. It is true once for each request, and the caller then rings. */
+bool channel_must_ring(struct channel *channel, unsigned events);
 
 /* The worker, before it runs job `number`: false if the broker has taken the job back. */
 bool channel_start_job(struct channel *channel, uint32_t number);
@@ -62,3 +73,7 @@ uint32_t channel_first_unstarted(struct channel *channel, uint32_t oldest, uint3
 
 /* The same, and no job before `end` starts from now on. */
 uint32_t channel_take_back(struct channel *channel, uint32_t oldest, uint32_t end);
+
+/* The broker says that nobody wants the rest of a job's reply, and the worker asks. */
+void channel_cancel(struct channel *channel, uint32_t number);
+bool channel_is_cancelled(const struct channel *channel, uint32_t number);

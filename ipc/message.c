@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
+#include <unistd.h>
 
 union rights {
     struct cmsghdr header;
@@ -17,18 +18,21 @@ bool message_send(int socket, struct message message, const char *text, const in
     };
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
     union rights rights = {.bytes = {0}};
-    if (fds) {
-        rights.header.cmsg_len = CMSG_LEN(MESSAGE_FDS * sizeof(int));
+    size_t fds_size = 0;
+    for (int i = 0; fds && i < MESSAGE_FDS && fds[i] >= 0; i++)
+        fds_size += sizeof *fds;
+    if (fds_size) {
+        rights.header.cmsg_len = CMSG_LEN(fds_size);
         rights.header.cmsg_level = SOL_SOCKET;
         rights.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&rights.header), fds, MESSAGE_FDS * sizeof(int));
+        memcpy(CMSG_DATA(&rights.header), fds, fds_size);
         packet.msg_control = &rights;
-        packet.msg_controllen = sizeof rights;
+        packet.msg_controllen = CMSG_SPACE(fds_size);
     }
     ssize_t sent;
     do
-        sent = text || fds ? sendmsg(socket, &packet, MSG_NOSIGNAL)
-                           : send(socket, &message, sizeof message, MSG_NOSIGNAL);
+        sent = text || fds_size ? sendmsg(socket, &packet, MSG_NOSIGNAL)
+                                : send(socket, &message, sizeof message, MSG_NOSIGNAL);
     while (sent < 0 && errno == EINTR);
     return sent >= 0;
 }
@@ -64,4 +68,11 @@ enum message_result message_receive(int socket, struct message_received *receive
         return MESSAGE_GARBAGE;
     received->text[(size_t)size - sizeof received->message] = '\0';
     return MESSAGE_OK;
+}
+
+void message_close_fds(const int *fds)
+{
+    for (int i = 0; i < MESSAGE_FDS; i++)
+        if (fds[i] >= 0)
+            close(fds[i]);
 }

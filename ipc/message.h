@@ -13,9 +13,10 @@ enum message_type {
     MESSAGE_SPAWN,    /* to a master, with the worker's socket and channel */
     MESSAGE_PROGRESS, /* from a master; the text is the step */
     MESSAGE_TABLE,    /* from a master */
-    MESSAGE_BUILT,    /* from a master */
-    MESSAGE_FORKED,   /* from a master */
+    MESSAGE_BUILT,    /* from a master, with its /proc/self/maps */
+    MESSAGE_FORKED,   /* from a master, with the worker's pidfd */
     MESSAGE_EXITED,   /* from a master */
+    MESSAGE_MEMORY,   /* from a worker that has a max_memory, with its /proc/self/smaps */
     MESSAGE_READY,    /* from a worker */
     MESSAGE_LOG,      /* from either, with text */
     MESSAGE_FAILED,   /* from either, which is about to end; the text is the cause */
@@ -36,6 +37,7 @@ struct message {
         } table;
         struct message_built {
             uint64_t shared_bytes, huge_bytes, build_ns, freeze_ns;
+            uint64_t pid; /* of the process that forks the workers, which a keeper is not */
             uint32_t reading_copies;  /* a worker copies the pages of the dataset that it reads */
             uint32_t logs_last_stack; /* workers heed PROCESS_LAST_STACK_SIGNAL */
         } built;
@@ -64,10 +66,13 @@ struct message_received {
 
 enum message_result { MESSAGE_OK, MESSAGE_NONE, MESSAGE_CLOSED, MESSAGE_GARBAGE };
 
-/* `text` (cut to fit) and `fds` (MESSAGE_FDS of them) may be NULL. It is safe in a signal handler.
- * False with errno set. */
+/* `text` (cut to fit) and `fds` (MESSAGE_FDS of them, sent up to the first -1) may be NULL. It is
+ * safe in a signal handler. False with errno set. */
 bool message_send(int socket, struct message message, const char *text, const int *fds);
 
 /* With `fds` NULL, descriptors that came along are dropped. Otherwise they are stored there, and
  * are -1 where none came. MESSAGE_NONE is for a socket that does not block. */
 enum message_result message_receive(int socket, struct message_received *received, int *fds);
+
+/* Closes those of the MESSAGE_FDS that are not -1. */
+void message_close_fds(const int *fds);

@@ -11,14 +11,17 @@ FUZZ_PACKAGES := clang libclang-rt-14-dev
 
 # Debian's interpreter is the one that sees Debian's Python packages.
 PYTHON := /usr/bin/python3 -B
-SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all
+PYTEST = BROOD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+# The fortified variants of libc's functions would go round the checks of ASan.
+SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE \
+    -DBROOD_CHECKED
 UNITS := $(patsubst tests/unit/%.c,$(BUILD)/unit/%,$(wildcard tests/unit/test_*.c))
 TEST_MODULES := $(patsubst tests/scenario/modules/%.c,$(BUILD)/modules/%.so, \
     $(wildcard tests/scenario/modules/*.c))
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 
-.PHONY: test soak test-programs units lint fuzz
+.PHONY: test sanitized test-sanitized soak test-programs units lint fuzz
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libbrood.a
 	@mkdir -p $(@D)
@@ -27,6 +30,9 @@ $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libbrood.a
 $(BUILD)/modules/%.so: tests/scenario/modules/%.c daemon/include/brood/module.h
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC -o $@ $<
+
+# Some scenarios preload a library, which may not come before a shared ASan.
+%/sanitized/bin/brood: LDFLAGS += -static-libasan
 
 $(BUILD)/fuzz_%: $(BUILD)/obj/tests/fuzz/fuzz_%.o $(BUILD)/libbrood.a
 	$(CC) $(LINK) -fsanitize=fuzzer -o $@ $^ $(LIBS)
@@ -53,8 +59,21 @@ include tests/systemd/rules.mk
 test:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@$(SUBMAKE) -s test-programs
-	@$(SUBMAKE) -s units BUILD=$(BUILD)/sanitized SANITIZE='$(SANITIZERS)'
-	@BROOD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(or $(TESTS),tests)
+	@$(MAKE) --no-print-directory -s sanitized
+	@$(PYTEST) $(or $(TESTS),tests)
+	@$(if $(TESTS),,$(MAKE) --no-print-directory test-sanitized)
+
+# The unit tests and the broker, under ASan and UBSan and with the invariant checks. That broker
+# starts the plain build's masters, since a sanitizer would replace the heap that they freeze.
+sanitized:
+	@$(SUBMAKE) -s units $(BUILD)/sanitized/bin/brood BUILD=$(BUILD)/sanitized \
+	    SANITIZE='$(SANITIZERS)'
+	@ln -sfn ../lib $(BUILD)/sanitized/lib
+
+# Runs the scenarios again with that broker, apart from those that are about the heap alone.
+test-sanitized: test-programs sanitized
+	@BROOD_BROKER=$(abspath $(BUILD))/sanitized/bin/brood $(PYTEST) $(or $(TESTS),tests/scenario \
+	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py))
 
 # The chaos test at full length. SEED chooses the jobs and the faults.
 SEED ?= 1

@@ -45,8 +45,18 @@ enum policy_memory policy_judge_memory(uint64_t limit, uint64_t growth, uint64_t
     return growth > limit / 2 ? POLICY_MEMORY_RETIRE : POLICY_MEMORY_FINE;
 }
 
-double policy_memory_interval(uint64_t limit, uint64_t growth)
+static double way_to_verdict(uint64_t limit, uint64_t growth)
 {
     uint64_t next = growth > limit / 2 ? limit : limit / 2;
-    return fmin(0.25, fmax(0.002, ((double)next - (double)growth) / FILL_BYTES_A_SECOND));
+    return (double)next - (double)growth;
+}
+
+double policy_memory_interval(uint64_t limit, uint64_t growth)
+{
+    return fmin(0.25, fmax(0.002, way_to_verdict(limit, growth) / FILL_BYTES_A_SECOND));
+}
+
+bool policy_must_weigh(uint64_t limit, uint64_t growth, uint64_t suspected)
+{
+    return (double)suspected > way_to_verdict(limit, growth) / 2;
 }

@@ -5,11 +5,16 @@
 
 /* Work is measured in the nanoseconds that jobs of the same name have lately taken. */
 enum {
-    POLICY_SHARE_NS = 50000,      /* less work than this is not worth waking another worker for */
-    POLICY_MAX_LOAD_NS = 1500000, /* a worker with this much is given no more */
-    POLICY_UNKNOWN_NS = 2000000,  /* the cost of a name that has not run: nothing goes behind it */
-    POLICY_TURN_NS = 16000,       /* a connection's turn, while others wait */
+    POLICY_SHARE_NS = 50000,       /* less work than this is not worth waking another worker for */
+    POLICY_MAX_LOAD_NS = 1500000,  /* a worker with this much is given no more */
+    POLICY_UNKNOWN_NS = 2000000,   /* the cost of a name that has not run: it goes alone */
+    POLICY_TURN_NS = 16000,        /* a source's turn, while others wait */
+    POLICY_WEIGHED_NS = 100000000, /* after this much work, a turn goes to the longest wait */
 };
+
+/* Seconds between forks of workers that keep failing. One that dies by itself sooner than this
+ * after it was ready has failed too. */
+#define POLICY_LONGEST_PAUSE 2.0
 
 /* The cost to expect next. `known` is 0 before the first measurement. */
 uint32_t policy_learn_cost(uint32_t known, uint32_t measured);
@@ -35,3 +40,6 @@ enum policy_memory policy_judge_memory(uint64_t limit, uint64_t growth, uint64_t
 
 /* Seconds until the fastest writer could bring `growth` to the next verdict. */
 double policy_memory_interval(uint64_t limit, uint64_t growth);
+
+/* Whether `suspected` bytes beyond a known `growth` are half of the way to the next verdict. */
+bool policy_must_weigh(uint64_t limit, uint64_t growth, uint64_t suspected);

@@ -1,4 +1,4 @@
-#include "daemon/broker/broker.h"
+#include "daemon/broker/life/broker.h"
 #include "daemon/cli/cli.h"
 #include "daemon/util/log.h"
 

@@ -13,6 +13,7 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
+#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -97,9 +98,12 @@ static bool serve_request(struct server *server)
         reply.forked.pid = (uint64_t)pid;
         remember(server, (struct forked_worker){pid, reply.forked.worker});
     }
-    message_send(PROCESS_SOCKET_FD, reply, NULL, NULL);
-    close(fds[0]);
-    close(fds[1]);
+    message_close_fds(fds);
+    /* Only the parent can open a pidfd with no risk that the number has passed to another. */
+    int pidfd[MESSAGE_FDS] = {pid > 0 ? pidfd_open(pid, 0) : -1, -1};
+    if (!message_send(PROCESS_SOCKET_FD, reply, NULL, pidfd))
+        message_send(PROCESS_SOCKET_FD, reply, NULL, NULL);
+    message_close_fds(pidfd);
     return true;
 }
 

@@ -71,8 +71,9 @@ static struct conf *receive_conf(void)
                      : mmap(NULL, (size_t)file.st_size, PROT_READ, MAP_PRIVATE, PROCESS_CONF_FD, 0);
     if (text == MAP_FAILED)
         report_fatal("the master cannot read its configuration");
-    struct conf *conf =
-        conf_parse_in(getenv(LAUNCH_FOLDER), getenv(LAUNCH_INI), text, (size_t)file.st_size);
+    size_t size = *(const size_t *)text, pins_start = sizeof size + size;
+    struct conf *conf = conf_parse_in(getenv(LAUNCH_FOLDER), getenv(LAUNCH_INI), text + sizeof size,
+                                      size, text + pins_start, (size_t)file.st_size - pins_start);
     munmap(text, (size_t)file.st_size);
     if (conf->errors)
         report_fatal(conf->errors[0]);
@@ -153,6 +154,16 @@ static void send_tables(void)
     }
 }
 
+/* The broker may not open the maps, by which it tells the dataset from a worker's own memory. */
+static void send_built(struct message built)
+{
+    int maps[MESSAGE_FDS] = {open("/proc/self/maps", O_RDONLY | O_CLOEXEC), -1};
+    built.built.pid = (uint64_t)getpid();
+    if (maps[0] < 0 || !message_send(PROCESS_SOCKET_FD, built, NULL, maps))
+        report_fatal("the master cannot show the broker its /proc/self/maps");
+    message_close_fds(maps);
+}
+
 static _Noreturn void give_up(void)
 {
     process_end_children();
@@ -203,6 +214,6 @@ void brood_host_main(const struct brood_interpreter *interpreter)
     build_report_to(NULL);
 
     send_tables();
-    message_send(PROCESS_SOCKET_FD, built, NULL, NULL);
+    send_built(built);
     fork_server_run(conf);
 }

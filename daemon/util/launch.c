@@ -13,6 +13,7 @@
 #include <sys/mman.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 #define LIBRARY "libbroodmaster.so"
@@ -159,8 +160,11 @@ int launch_master(const struct conf *conf, int output, pid_t *pid)
     int pair[2];
     if (!find_installed() || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return -1;
+    struct iovec parts[] = {{(void *)&conf->text_size, sizeof conf->text_size},
+                            {conf->text, conf->text_size},
+                            {conf->pins, conf->pins_size}};
     int socket = lift(pair[1]), text = lift(memfd_create("brood-conf", MFD_CLOEXEC));
-    int error = socket < 0 || text < 0 || write(text, conf->text, conf->text_size) < 0
+    int error = socket < 0 || text < 0 || writev(text, parts, 3) < 0
                     ? errno
                     : run(conf, output, socket, text, pid);
     if (text >= 0)

@@ -1,7 +1,5 @@
 #include "daemon/util/process.h"
 
-#include "ipc/buffer.h"
-
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -36,30 +34,51 @@ struct process_text process_describe_bytes(uint64_t bytes)
     return words;
 }
 
-const char *process_read_text(const char *path)
+bool process_read_all(int fd, struct buffer *text)
+{
+    enum { READ_SIZE = 4000 };
+    buffer_truncate(text, 0);
+    for (ssize_t size = 1; size; buffer_commit(text, (size_t)size)) {
+        char *space = buffer_try_reserve(text, READ_SIZE);
+        if (!space || (size = pread(fd, space, READ_SIZE, (off_t)buffer_size(text))) < 0)
+            return false;
+        space[size] = '\0';
+    }
+    return true;
+}
+
+const char *process_read_file(const char *path)
 {
     static struct buffer text;
-    buffer_truncate(&text, 0);
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return "";
-    for (ssize_t size; (size = read(fd, buffer_reserve(&text, 4000), 4000)) > 0;)
-        buffer_commit(&text, (size_t)size);
+        return NULL;
+    bool is_read = process_read_all(fd, &text);
     close(fd);
-    buffer_append(&text, "", 1);
-    return text.data;
+    return is_read ? text.data : NULL;
+}
+
+const char *process_read_text(const char *path)
+{
+    return process_read_file(path) ?: "";
+}
+
+uint64_t process_find_number(const char *text, const char *field)
+{
+    /* A process chooses the name on the first line of its status, so only line starts count. */
+    for (const char *line = text; *line; line += *line == '\n') {
+        if (strncmp(line, field, strlen(field)) == 0)
+            return strtoull(line + strlen(field), NULL, 10);
+        line = strchrnul(line, '\n');
+    }
+    return 0;
 }
 
 uint64_t process_read_sizes(const char *path, const char *const *fields)
 {
     uint64_t kibibytes = 0;
-    /* A process chooses the name on the first line of its status, so only line starts count. */
-    for (const char *line = process_read_text(path); *line; line += *line == '\n') {
-        for (const char *const *field = fields; *field; field++)
-            if (strncmp(line, *field, strlen(*field)) == 0)
-                kibibytes += strtoull(line + strlen(*field), NULL, 10);
-        line = strchrnul(line, '\n');
-    }
+    for (const char *text = process_read_file(path); text && *fields; fields++)
+        kibibytes += process_find_number(text, *fields);
     return kibibytes << 10;
 }
 
@@ -80,7 +99,10 @@ void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), vo
         return;
     for (const struct dirent *thread; (thread = readdir(threads));) {
         snprintf(path, sizeof path, "/proc/%d/task/%.16s/children", pid, thread->d_name);
-        buffer_printf(&children, "%s ", thread->d_name[0] == '.' ? "" : process_read_text(path));
+        const char *list = thread->d_name[0] == '.' ? NULL : process_read_file(path);
+        /* Each number is followed by a space. The NUL stays behind the content. */
+        if (list && buffer_try_append(&children, list, strlen(list) + 1))
+            buffer_truncate(&children, buffer_size(&children) - 1);
     }
     closedir(threads);
     char *at = children.data;
@@ -108,16 +130,4 @@ void process_end_children(void)
         count = 0;
         process_each_child(getpid(), kill_child, &count);
     } while (count && wait(NULL) > 0);
-}
-
-size_t process_count_descriptors(void)
-{
-    DIR *folder = opendir("/proc/self/fd");
-    size_t count = 0;
-    if (!folder)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    return count - 1; /* the folder's own */
 }

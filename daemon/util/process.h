@@ -1,6 +1,8 @@
 /* What the broker and the master both need to know about processes, and to do to them. */
 #pragma once
 
+#include "ipc/buffer.h"
+
 #include <signal.h>
 #include <stdbool.h>
 #include <stddef.h>
@@ -10,7 +12,7 @@
 enum {
     PROCESS_SOCKET_FD = 3, /* a master's or a worker's socket to the broker */
     /* A master starts with these too, and closes them before it forks a worker. */
-    PROCESS_CONF_FD,    /* the ini file's text */
+    PROCESS_CONF_FD,    /* the size of the ini file's text, that text, and its pins */
     PROCESS_LIBRARY_FD, /* the master's library */
     PROCESS_HOST_FD,    /* brood's own host program */
 };
@@ -31,9 +33,19 @@ struct process_text process_describe_end(int status);
 /* "1.5 GiB" */
 struct process_text process_describe_bytes(uint64_t bytes);
 
-/* A small file, such as one of /proc. The text lasts until the next call, and is empty when the
- * file cannot be read. */
+/* Reads a file of /proc from its start into `text`, and puts a NUL behind it. False with errno set.
+ */
+bool process_read_all(int fd, struct buffer *text);
+
+/* The same by its path. The text lasts until the next call of a function here. NULL with errno set.
+ */
+const char *process_read_file(const char *path);
+
+/* The same, but empty when the file cannot be read. */
 const char *process_read_text(const char *path);
+
+/* The number on the line of `text` that starts with `field`, or 0. */
+uint64_t process_find_number(const char *text, const char *field);
 
 /* Adds up fields of a file like /proc/meminfo, given with their colons and ending with NULL. Gives
  * bytes, and 0 when the file cannot be read. */
@@ -45,11 +57,9 @@ uint64_t process_private_bytes(pid_t pid);
 /* Calls `visit` for each child of the process, zombies too. */
 void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
 
-/* SIGKILL for the process and for the group that it leads. */
+/* SIGKILL for a child that has not been reaped, whose number therefore cannot have passed to
+ * another process, and for the group that it leads. */
 void process_kill(pid_t pid);
 
 /* Kills and reaps every child, and so, in a subreaper, every descendant. */
 void process_end_children(void);
-
-/* Of this process. */
-size_t process_count_descriptors(void);

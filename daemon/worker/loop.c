@@ -26,10 +26,14 @@ struct loop {
     const struct conf *conf;
     struct buffer inbox, reply;
     struct resp_words words;
+    uint32_t number;        /* of the running job */
     uint64_t unreported_ns; /* the cost of the replies published since the broker was last told */
     uint64_t short_waits;   /* in a row */
     struct spin spin;
 };
+
+/* A worker has one loop. It is here so that a running job can send a part of its reply. */
+static struct loop *running;
 
 static void check_channel(bool is_sound)
 {
@@ -37,11 +41,11 @@ static void check_channel(bool is_sound)
         report_fatal("the memory that it shares with the broker was overwritten");
 }
 
-static void tell_broker(struct loop *loop, enum channel_event event)
+static void tell_broker(struct loop *loop, unsigned events)
 {
-    if (channel_must_ring(loop->channel, event))
+    if (channel_must_ring(loop->channel, events))
         message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_BELL}, NULL, NULL);
-    if (event == CHANNEL_BYTES)
+    if (events & CHANNEL_BYTES)
         loop->unreported_ns = 0;
 }
 
@@ -81,15 +85,40 @@ static void wait_for(struct loop *loop, enum channel_event event)
     loop->short_waits = clock_ns() - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
 }
 
-static void send_bytes(struct loop *loop, const void *bytes, size_t size)
+static void send_large_payload(struct loop *loop, const char *bytes, size_t size)
 {
-    for (size_t room; (room = channel_room(loop->channel)) < size; size -= room) {
-        channel_write(loop->channel, bytes, room);
+    for (size_t piece; size; bytes += piece, size -= piece) {
+        piece = size < FRAME_PIECE ? size : FRAME_PIECE;
+        if (channel_room(loop->channel) < piece)
+            wait_for(loop, CHANNEL_ROOM);
+        channel_write(loop->channel, bytes, piece);
         channel_publish(loop->channel);
-        bytes = (const char *)bytes + room;
-        wait_for(loop, CHANNEL_ROOM);
     }
-    channel_write(loop->channel, bytes, size);
+    /* No job may run while a payload that has no checksum lies in the ring. */
+    wait_for(loop, CHANNEL_DRAINED);
+}
+
+static void send_frame(struct loop *loop, struct frame frame, const char *payload)
+{
+    bool is_large = frame.size >= FRAME_LARGE;
+    frame.number = loop->number;
+    frame_seal(&frame, payload);
+    if (channel_room(loop->channel) < sizeof frame + (is_large ? 0 : frame.size))
+        wait_for(loop, CHANNEL_ROOM);
+    channel_write(loop->channel, &frame, sizeof frame);
+    if (is_large) {
+        send_large_payload(loop, payload, frame.size);
+        return;
+    }
+    channel_write(loop->channel, payload, frame.size);
+    channel_publish(loop->channel);
+}
+
+bool loop_send_part(const char *bytes, size_t size)
+{
+    send_frame(running, (struct frame){.size = (uint32_t)size, .kind = FRAME_REPLY_PART}, bytes);
+    tell_broker(running, CHANNEL_BYTES);
+    return !channel_is_cancelled(running->channel, running->number);
 }
 
 /* Returns what the job cost. */
@@ -118,26 +147,25 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
 {
     resp_split(payload, request->size, &loop->words);
     buffer_truncate(&loop->reply, 0);
+    loop->number = request->number;
     struct job job = {
         .args = loop->words.words + 1,
         .arg_count = loop->words.count - 1,
-        .reply = {.out = &loop->reply, .resp3 = request->resp3, .limit = loop->conf->max_reply},
+        .reply = {.out = &loop->reply,
+                  .resp3 = request->kind == FRAME_JOB_RESP3,
+                  .limit = loop->conf->max_reply},
     };
     uint64_t cost = run_job(&job, loop->words.words[0]);
     if (job.reply.overflowed)
         job_fail(&job, "the reply is larger than max_reply (%" PRIu64 " bytes)",
                  loop->conf->max_reply);
 
+    const char *bytes = loop->reply.data ?: "";
     struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),
-                          .number = request->number,
                           .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST};
-    frame_seal(&reply, loop->reply.data);
-    send_bytes(loop, &reply, sizeof reply);
-    send_bytes(loop, loop->reply.data, reply.size);
-    channel_publish(loop->channel);
+    reply.kind = reply.size && *bytes == '-' ? FRAME_REPLY_ERROR : FRAME_REPLY_OK;
     loop->unreported_ns += cost;
-    if (reply.size >= FRAME_LARGE)
-        wait_for(loop, CHANNEL_ROOM);
+    send_frame(loop, reply, bytes);
 }
 
 static void run_inbox(struct loop *loop)
@@ -157,10 +185,11 @@ static void run_inbox(struct loop *loop)
 void loop_run(struct channel *channel, const struct conf *conf)
 {
     struct loop loop = {.channel = channel, .conf = conf};
+    running = &loop;
     for (;;) {
         wait_for(&loop, CHANNEL_BYTES);
         channel_read(channel, &loop.inbox);
-        tell_broker(&loop, CHANNEL_ROOM);
+        tell_broker(&loop, CHANNEL_ROOM | CHANNEL_DRAINED);
         run_inbox(&loop);
     }
 }

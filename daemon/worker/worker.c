@@ -63,6 +63,16 @@ static bool close_sandbox(void)
     return sandbox_enter(PROCESS_SOCKET_FD);
 }
 
+/* The broker may not open this file, which it needs to enforce max_memory. */
+static void show_memory(void)
+{
+    int smaps[MESSAGE_FDS] = {open("/proc/self/smaps", O_RDONLY | O_CLOEXEC), -1};
+    if (smaps[0] < 0 ||
+        !message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_MEMORY}, NULL, smaps))
+        report_fatal("cannot show the broker its /proc/self/smaps, which max_memory needs");
+    message_close_fds(smaps);
+}
+
 void worker_main(const struct worker_heritage *heritage)
 {
     const struct conf_pool *pool = heritage->pool;
@@ -74,8 +84,11 @@ void worker_main(const struct worker_heritage *heritage)
     heap_finish_rekey();
     reseed_libc();
     job_allow(pool->jobs, pool->sandbox);
-    if (!heritage->is_renewed || !build_run_hooks(BUILD_WORKER_START) ||
-        (pool->sandbox && !close_sandbox()))
+    if (!heritage->is_renewed || !build_run_hooks(BUILD_WORKER_START))
+        report_fatal(confinement_explain(build_failure()));
+    if (pool->max_memory)
+        show_memory();
+    if (pool->sandbox && !close_sandbox())
         report_fatal(confinement_explain(build_failure()));
 
     struct rusage usage;

@@ -1,6 +1,7 @@
 """Starts real daemons for the scenario tests, and talks to them."""
 import json
 import os
+import re
 import signal
 import socket
 import subprocess
@@ -12,8 +13,10 @@ import redis
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("BROOD_BUILD", ROOT / "build"))
 BROOD = BUILD / "brood"
+BROKER = Path(os.environ.get("BROOD_BROKER", BROOD))  # what a Daemon runs
 MODULES = BUILD / "modules"
 PATIENCE = 30
+SANITIZER_REPORT = r"(?m)^(==\d+==ERROR|\S+: runtime error|brood: \S+: \w+: Assertion)"
 
 
 def wait_for(condition, what="the condition"):
@@ -99,9 +102,9 @@ class Daemon:
 
     def __init__(self, folder):
         self.folder = folder
-        self.program = BROOD
         self.ini = folder / "brood.ini"
         self.socket = folder / "main.sock"
+        self.program = BROKER
         self.process = None
 
     def configure(self, text):
@@ -165,6 +168,7 @@ class Daemon:
                 assert self.process.wait(2 * PATIENCE) == 0, self.log()
                 assert not self.processes()
             wait_for(lambda: not self.processes(), "the daemon's processes to end")
+            assert BROKER == BROOD or not re.search(SANITIZER_REPORT, self.log()), self.log()
         finally:
             for pid in self.processes():
                 os.kill(pid, signal.SIGKILL)

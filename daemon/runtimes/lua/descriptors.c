@@ -14,7 +14,7 @@ static int count_open(int limit)
     int level = 0;
     for (int first = 0; first < limit; first += WINDOW) {
         struct pollfd window[WINDOW];
-        int size = MIN(WINDOW, limit - first), unused = 0;
+        int size = MAX(0, MIN(WINDOW, limit - first)), unused = 0;
         for (int i = 0; i < size; i++)
             window[i] = (struct pollfd){.fd = first + i};
         if (poll(window, (nfds_t)size, 0) < 0)

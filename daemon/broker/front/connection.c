@@ -1,0 +1,394 @@
+#include "daemon/broker/front/connection.h"
+
+#include "daemon/broker/container.h"
+#include "daemon/broker/front/spares.h"
+#include "daemon/broker/invariant.h"
+#include "daemon/broker/policy.h"
+#include "daemon/util/log.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define PROBE_SECONDS 0.02     /* between looks at a connection that is not read, or is leaving */
+#define SLOW_PROBE_SECONDS 0.5 /* and at one that holds memory which others may come to need */
+#define STUCK_SECONDS 1.0      /* without a byte moving, at a limit or in a drain */
+#define LINGER_SECONDS 5.0     /* the same, once it has been refused */
+
+static struct connection_list touched = TAILQ_HEAD_INITIALIZER(touched);
+static size_t client_count;
+
+void connection_init_endpoint(struct endpoint *endpoint, const struct protocol *protocol,
+                              bool (*can_serve)(const struct endpoint *endpoint))
+{
+    *endpoint = (struct endpoint){.protocol = protocol, .can_serve = can_serve};
+    queue_init(&endpoint->queue);
+    TAILQ_INIT(&endpoint->connections);
+}
+
+void connection_free_endpoint(struct endpoint *endpoint)
+{
+    INVARIANT(!endpoint->connection_count);
+    queue_free(&endpoint->queue);
+}
+
+size_t connection_client_count(void)
+{
+    return client_count;
+}
+
+void connection_touch(struct connection *connection)
+{
+    if (connection->is_touched)
+        return;
+    connection->is_touched = true;
+    TAILQ_INSERT_TAIL(&touched, connection, in_touched);
+}
+
+static void count_buffers(struct connection *connection)
+{
+    account_set(&connection->account, ACCOUNT_INPUT, buffer_size(&connection->inbox.buffer));
+    account_set(&connection->account, ACCOUNT_OUTPUT, outbox_size(&connection->outbox));
+}
+
+static bool is_draining(const struct connection *connection)
+{
+    return connection->accept_until != UINT64_MAX;
+}
+
+static void close_now(struct connection *connection)
+{
+    if (connection->state == CONNECTION_CLOSED)
+        return;
+    connection->state = CONNECTION_CLOSED;
+    ev_io_stop(EV_DEFAULT_UC, &connection->reader);
+    ev_io_stop(EV_DEFAULT_UC, &connection->writer);
+    ev_timer_stop(EV_DEFAULT_UC, &connection->timer);
+    close(connection->reader.fd);
+    client_count -= connection->endpoint->can_serve != NULL;
+    source_close(&connection->source);
+    inbox_free(&connection->inbox);
+    outbox_free(&connection->outbox);
+    count_buffers(connection);
+    connection_touch(connection);
+}
+
+static void log_loss(const char *cause)
+{
+    static uint64_t count;
+    if (policy_worth_logging(++count))
+        log_print(LOG_WARNING, "a client has lost its replies, since %s (%" PRIu64 " so far)",
+                  cause, count);
+}
+
+void connection_break(struct connection *connection)
+{
+    if (!connection_wants_replies(connection))
+        return;
+    log_loss("the broker is out of memory");
+    connection->state = CONNECTION_BROKEN;
+    connection_touch(connection);
+}
+
+void connection_refuse(struct connection *connection, enum refusal refusal, const char *cause)
+{
+    if (connection->state != CONNECTION_OPEN)
+        return;
+    connection->state = CONNECTION_REFUSING;
+    connection->refusal = refusal;
+    connection->refusal_cause = cause;
+    inbox_truncate(&connection->inbox, connection->endpoint->protocol->give_up_input(connection));
+    count_buffers(connection);
+    connection_touch(connection);
+}
+
+void connection_drain_all(struct endpoint *endpoint)
+{
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &endpoint->connections, in_endpoint) {
+        int unread = 0;
+        if (connection->state == CONNECTION_CLOSED)
+            continue;
+        ioctl(connection->reader.fd, FIONREAD, &unread);
+        connection->accept_until =
+            connection->inbox.consumed + buffer_size(&connection->inbox.buffer) + (uint64_t)unread;
+        connection->active_at = events_now;
+        connection_touch(connection);
+    }
+}
+
+void connection_close_all(struct endpoint *endpoint)
+{
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &endpoint->connections, in_endpoint)
+        close_now(connection);
+}
+
+/* A peer that has only closed its writing side still takes bytes. */
+static bool peer_has_gone(const struct connection *connection)
+{
+    return send(connection->reader.fd, "", 0, MSG_NOSIGNAL) < 0 && errno != EAGAIN;
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct connection *connection = watcher->data;
+    connection_touch(connection);
+    bool keeps = connection->state == CONNECTION_OPEN;
+    size_t room = account_room_for_input(&connection->account);
+    if (keeps && !room)
+        return;
+    ssize_t size =
+        keeps ? inbox_receive(&connection->inbox, watcher->fd, room) : inbox_discard(watcher->fd);
+    if (size < 0 && errno == ENOMEM) {
+        connection_refuse(
+            connection, REFUSAL_OVERLOADED,
+            "the broker is out of memory, so this connection's later jobs were not run");
+    } else if (size < 0 ? errno != EAGAIN && errno != EINTR : !size && peer_has_gone(connection)) {
+        close_now(connection);
+    } else if (size >= 0) {
+        account_add(&connection->account, ACCOUNT_INPUT, keeps ? (size_t)size : 0);
+        connection->peer_is_done = size == 0;
+        connection->active_at = events_now;
+    }
+}
+
+static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)events;
+    ev_io_stop(loop, watcher);
+    connection_touch(watcher->data);
+}
+
+/* How long the client has kept the broker waiting. Waiting for its own jobs is no fault of its. */
+static double time_stuck(const struct connection *connection)
+{
+    if (outbox_size(&connection->outbox))
+        return events_now - connection->active_at;
+    if (source_is_active(&connection->source))
+        return 0;
+    double answered_at = connection->source.backlog.waiting_since;
+    return events_now - (answered_at > connection->active_at ? answered_at : connection->active_at);
+}
+
+static void refuse_at_limit(struct connection *connection, enum account_limit limit)
+{
+    if (limit == ACCOUNT_PAST_CLIENT_LIMIT)
+        connection_refuse(connection, REFUSAL_CLIENT_LIMIT,
+                          "this connection buffers more than max_client_buffer, so its later jobs "
+                          "were not run; read replies while sending");
+    else
+        connection_refuse(connection, REFUSAL_OVERLOADED,
+                          "all connections together buffer more than max_total_buffer, so this "
+                          "one's later jobs were not run");
+}
+
+/* Replies wait for their reader for as long as it likes, unless they hold memory past a limit. */
+static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
+{
+    (void)loop, (void)events;
+    struct connection *connection = watcher->data;
+    enum account_limit limit = account_limit_reached(account_sum(&connection->account));
+    bool is_open = connection->state == CONNECTION_OPEN;
+    bool is_stuck = time_stuck(connection) > (is_open ? STUCK_SECONDS : LINGER_SECONDS);
+    bool is_leaving = !outbox_size(&connection->outbox) && (!is_open || is_draining(connection));
+    if ((is_stuck && is_leaving) ||
+        (connection->state != CONNECTION_REFUSED && peer_has_gone(connection))) {
+        close_now(connection);
+    } else if (is_stuck && limit && is_open) {
+        refuse_at_limit(connection, limit);
+    } else if (is_stuck && limit) {
+        log_loss("it has not read them and they fill max_client_buffer or max_total_buffer");
+        close_now(connection);
+    }
+    connection_touch(connection);
+}
+
+static void on_pinned(struct source *source)
+{
+    connection_touch(CONTAINER_OF(source, struct connection, source));
+}
+
+bool connection_open(int fd, struct endpoint *endpoint)
+{
+    struct connection *connection = calloc(1, endpoint->protocol->session_size);
+    if (!connection || !source_open(&connection->source, &endpoint->queue, on_pinned)) {
+        free(connection);
+        return false;
+    }
+    connection->endpoint = endpoint;
+    connection->accept_until = UINT64_MAX;
+    outbox_init(&connection->outbox);
+    STAILQ_INIT(&connection->pipeline.requests);
+    ev_io_init(&connection->reader, on_readable, fd, EV_READ);
+    ev_io_init(&connection->writer, on_writable, fd, EV_WRITE);
+    ev_init(&connection->timer, on_probe);
+    connection->reader.data = connection->writer.data = connection->timer.data = connection;
+    ev_io_start(EV_DEFAULT_UC, &connection->reader);
+
+    TAILQ_INSERT_TAIL(&endpoint->connections, connection, in_endpoint);
+    endpoint->connection_count++;
+    endpoint->joined_at = events_now;
+    client_count += endpoint->can_serve != NULL;
+    return true;
+}
+
+static void destroy(struct connection *connection)
+{
+    struct endpoint *endpoint = connection->endpoint;
+    INVARIANT(!account_sum(&connection->account));
+    source_destroy(&connection->source);
+    TAILQ_REMOVE(&endpoint->connections, connection, in_endpoint);
+    /* A closing pool waits for this. */
+    if (!--endpoint->connection_count)
+        events_hurry();
+    free(connection);
+}
+
+/* The replies that the client has not read, apart from those in the outbox. */
+static size_t undelivered(const struct connection *connection)
+{
+    return connection->account.bytes[ACCOUNT_HELD] + connection->account.bytes[ACCOUNT_ARRIVING];
+}
+
+/* A pinned group goes on whether or not the client reads, since a generation waits for it. */
+bool connection_has_room(const struct connection *connection)
+{
+    size_t size = connection->account.bytes[ACCOUNT_BOOKKEEPING];
+    if (!source_is_pinned(&connection->source))
+        size += outbox_size(&connection->outbox) + undelivered(connection);
+    return connection->state <= CONNECTION_REFUSING &&
+           connection->pipeline.count < CONNECTION_WINDOW && !account_is_over_soft_limit(size);
+}
+
+/* Held replies wait for the oldest job, so they must not hold that one back. */
+static void apply_pressure(struct connection *connection)
+{
+    size_t unread = outbox_size(&connection->outbox), all = unread + undelivered(connection);
+    enum flow flow = !account_is_over_soft_limit(all)      ? FLOW_OPEN
+                     : !account_is_over_soft_limit(unread) ? FLOW_OLDEST_ONLY
+                                                           : FLOW_PAUSED;
+    source_set_pressure(&connection->source, flow, flow != FLOW_OPEN && account_limit_reached(all));
+}
+
+void connection_admit_all(void)
+{
+    struct connection *connection;
+    TAILQ_FOREACH (connection, &touched, in_touched) {
+        if (!connection_wants_replies(connection))
+            continue;
+        if (!connection->pipeline.count && connection->input_state != INPUT_LEFT)
+            source_mark_idle(&connection->source);
+        if (connection->state != CONNECTION_REFUSED)
+            connection->input_state = connection->endpoint->protocol->admit(connection);
+        count_buffers(connection);
+        apply_pressure(connection);
+    }
+}
+
+static void say_last_words(struct connection *connection)
+{
+    char text[512];
+    size_t size = connection->endpoint->protocol->write_refusal(
+        connection->refusal, connection->refusal_cause, text, sizeof text);
+    connection->state = CONNECTION_REFUSED;
+    if (!outbox_append(&connection->outbox, text, size))
+        connection_break(connection);
+}
+
+/* False if the client has gone. */
+static bool write_out(struct connection *connection)
+{
+    if (!outbox_size(&connection->outbox) || ev_is_active(&connection->writer))
+        return true;
+    ssize_t sent = outbox_send(&connection->outbox, connection->writer.fd);
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        return false;
+    if (sent > 0)
+        connection->active_at = events_now;
+    if (outbox_size(&connection->outbox))
+        ev_io_start(EV_DEFAULT_UC, &connection->writer);
+    return true;
+}
+
+static bool is_finished(const struct connection *connection)
+{
+    if (connection->pipeline.count || outbox_size(&connection->outbox))
+        return false;
+    if (connection->state == CONNECTION_REFUSED)
+        return connection->peer_is_done || is_draining(connection);
+    if (connection->input_state == INPUT_LEFT)
+        return false;
+    return connection->peer_is_done ||
+           (connection->input_state == INPUT_EXHAUSTED && connection_is_too_late(connection));
+}
+
+static void watch(struct connection *connection)
+{
+    bool is_open = connection->state == CONNECTION_OPEN,
+         has_output = outbox_size(&connection->outbox);
+    size_t held = account_sum(&connection->account);
+    bool reads = !connection->peer_is_done && !(is_open && account_limit_reached(held));
+    if (reads)
+        ev_io_start(EV_DEFAULT_UC, &connection->reader);
+    else
+        ev_io_stop(EV_DEFAULT_UC, &connection->reader);
+
+    if ((is_open && !reads) || is_draining(connection))
+        events_wake_within(&connection->timer, PROBE_SECONDS);
+    else if (spares_is_mostly_empty(&connection->inbox.buffer) ||
+             spares_is_mostly_empty(&connection->outbox.tail))
+        events_wake_within(&connection->timer, BUFFER_KEEP_MS / 1e3);
+    else if (!is_open || held >= ACCOUNT_SMALL)
+        events_wake_within(&connection->timer, SLOW_PROBE_SECONDS);
+
+    /* Closing would cut off a client that is still writing before it has read why. */
+    if (connection->state == CONNECTION_REFUSED && !has_output)
+        shutdown(connection->reader.fd, SHUT_WR);
+}
+
+/* Returns whether the connection has more to do at once. */
+static bool flush(struct connection *connection)
+{
+    if (connection->state == CONNECTION_REFUSING && !connection->pipeline.count &&
+        !buffer_size(&connection->inbox.buffer))
+        say_last_words(connection);
+    inbox_shrink_if_unused(&connection->inbox);
+    outbox_shrink_if_unused(&connection->outbox);
+    if (connection->state == CONNECTION_BROKEN || !write_out(connection) ||
+        is_finished(connection)) {
+        close_now(connection);
+        return false;
+    }
+    count_buffers(connection);
+    watch(connection);
+
+    /* Writing may have made room for more replies. */
+    bool was_in_line = source_is_in_line(&connection->source);
+    apply_pressure(connection);
+    if (INVARIANTS_ARE_CHECKED)
+        source_check(&connection->source);
+    return source_is_in_line(&connection->source) > was_in_line ||
+           (connection->input_state == INPUT_LEFT && connection_has_room(connection));
+}
+
+void connection_flush_all(void)
+{
+    struct connection_list due = TAILQ_HEAD_INITIALIZER(due);
+    TAILQ_CONCAT(&due, &touched, in_touched);
+    for (struct connection *connection = TAILQ_FIRST(&due), *next; connection; connection = next) {
+        next = TAILQ_NEXT(connection, in_touched);
+        bool again = connection->state != CONNECTION_CLOSED && flush(connection);
+        connection->is_touched = false;
+        if (connection->state == CONNECTION_CLOSED && !connection->pipeline.count)
+            destroy(connection);
+        else if (again)
+            connection_touch(connection);
+    }
+    if (!TAILQ_EMPTY(&touched))
+        events_hurry();
+}

@@ -1,0 +1,41 @@
+/* What a protocol adds to a connection. The socket, the buffers, the limits, the drain and the
+ * order of replies are the same for all; a protocol reads requests, and writes replies and
+ * refusals.
+ *
+ * resp_session.c is the example to follow. life/pool.c chooses the protocol of a pool's endpoint.
+ */
+#pragma once
+
+#include <stddef.h>
+
+struct connection;
+
+/* Where a call of `admit` has left the input. */
+enum input_state {
+    INPUT_EXHAUSTED,  /* there is no whole request in it */
+    INPUT_UNFINISHED, /* nor is there, and the client has begun something that more must complete */
+    INPUT_LEFT,       /* there may be: the connection had no room */
+};
+
+/* Why a connection takes no more requests. */
+enum refusal {
+    REFUSAL_NONE, /* the client asked to close */
+    REFUSAL_MALFORMED,
+    REFUSAL_CLIENT_LIMIT,
+    REFUSAL_OVERLOADED,
+};
+
+struct protocol {
+    /* Of its session: a struct that starts with a struct connection. The rest starts as zeros. */
+    size_t session_size;
+
+    /* Makes requests (request.h) of the input, while connection_has_room. */
+    enum input_state (*admit)(struct connection *connection);
+
+    /* The connection is being refused. Returns how many bytes of the input must still be admitted,
+     * since a reply that depends on them has begun. */
+    size_t (*give_up_input)(struct connection *connection);
+
+    /* Puts the last words to a refused client into `text`, and returns their size. */
+    size_t (*write_refusal)(enum refusal refusal, const char *cause, char *text, size_t capacity);
+};

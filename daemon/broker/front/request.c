@@ -1,0 +1,197 @@
+#include "daemon/broker/front/request.h"
+
+#include "daemon/broker/front/spares.h"
+#include "ipc/frame.h"
+
+#include <stdlib.h>
+
+/* With what the heap adds to it and to a held reply. */
+enum { BOOKKEEPING = sizeof(struct request) + 32 };
+
+static struct buffer *large_bytes(struct request *request)
+{
+    return request->job.size >= FRAME_LARGE ? (struct buffer *)request->storage : NULL;
+}
+
+static inline struct request *allocate(struct connection *connection, size_t storage)
+{
+    struct request *request = malloc(sizeof *request + storage);
+    if (!request) {
+        connection_break(connection);
+        return NULL;
+    }
+    request->job.size = 0;
+    request->connection = connection;
+    request->reply = (struct buffer){0};
+    request->arriving = 0;
+    request->state = REQUEST_OPEN;
+    return request;
+}
+
+static inline struct request *enqueue(struct request *request)
+{
+    struct connection *connection = request->connection;
+    STAILQ_INSERT_TAIL(&connection->pipeline.requests, request, in_order);
+    connection->pipeline.count++;
+    account_add(&connection->account, ACCOUNT_BOOKKEEPING, BOOKKEEPING);
+    account_add(&connection->account, ACCOUNT_REQUESTS, request->job.size);
+    return request;
+}
+
+struct request *request_new(struct connection *connection)
+{
+    struct request *request = allocate(connection, 0);
+    return request ? enqueue(request) : NULL;
+}
+
+struct request *request_new_job(struct connection *connection, size_t size)
+{
+    struct inbox *inbox = &connection->inbox;
+    struct request *request =
+        allocate(connection, size < FRAME_LARGE ? size : sizeof(struct buffer));
+    if (!request)
+        return NULL;
+    request->job.size = (uint32_t)size;
+    struct buffer *large = large_bytes(request);
+    if (!large) {
+        request->job.bytes = memcpy(request->storage, buffer_bytes(&inbox->buffer), size);
+        inbox_consume(inbox, size);
+    } else if (inbox_detach(inbox, size, large)) {
+        request->job.bytes = buffer_bytes(large);
+    } else {
+        free(request);
+        connection_break(connection);
+        return NULL;
+    }
+    account_subtract(&connection->account, ACCOUNT_INPUT, size);
+    return enqueue(request);
+}
+
+static void set_arriving(struct request *request, size_t size)
+{
+    struct account *account = &request->connection->account;
+    account_set(account, ACCOUNT_ARRIVING,
+                account->bytes[ACCOUNT_ARRIVING] - request->arriving + size);
+    request->arriving = (uint32_t)size;
+}
+
+static void drop_reply(struct request *request)
+{
+    set_arriving(request, 0);
+    account_subtract(&request->connection->account, ACCOUNT_HELD, buffer_size(&request->reply));
+    spares_release(&request->reply);
+}
+
+enum job_room request_make_room(struct request *request, size_t size, size_t most, bool may_wait,
+                                char **room)
+{
+    if (request->state == REQUEST_OPEN && connection_wants_replies(request->connection) &&
+        buffer_size(&request->reply) + size <= most) {
+        if (may_wait && !account_admits_reply(!source_has_earlier_job_running(&request->job)))
+            return JOB_ROOM_LATER;
+        if ((*room = spares_reserve(&request->reply, size))) {
+            set_arriving(request, size);
+            connection_touch(request->connection);
+            return JOB_ROOM_MADE;
+        }
+    }
+    drop_reply(request);
+    request->state = REQUEST_DOOMED;
+    return JOB_ROOM_UNWANTED;
+}
+
+void request_add_arrived(struct request *request)
+{
+    buffer_commit(&request->reply, request->arriving);
+    account_add(&request->connection->account, ACCOUNT_HELD, request->arriving);
+    set_arriving(request, 0);
+}
+
+/* The account follows at once, since the next large reply may ask for room before this pass ends.
+ */
+static void send_buffer(struct connection *connection, struct buffer *reply)
+{
+    bool is_large = buffer_is_large(reply);
+    if (!connection_wants_replies(connection))
+        spares_release(reply);
+    else if (!outbox_adopt(&connection->outbox, reply))
+        connection_break(connection);
+    if (is_large)
+        account_set(&connection->account, ACCOUNT_OUTPUT, outbox_size(&connection->outbox));
+}
+
+static inline void send_bytes(struct connection *connection, const char *reply, size_t size)
+{
+    if (connection_wants_replies(connection) && !outbox_append(&connection->outbox, reply, size))
+        connection_break(connection);
+}
+
+void request_complete(struct request *request)
+{
+    struct connection *connection = request->connection;
+    struct pipeline *pipeline = &connection->pipeline;
+    request->state = REQUEST_COMPLETE;
+    account_subtract(&connection->account, ACCOUNT_REQUESTS, request->job.size);
+    if (large_bytes(request))
+        spares_release(large_bytes(request));
+
+    while ((request = STAILQ_FIRST(&pipeline->requests)) && request->state == REQUEST_COMPLETE) {
+        if (request->reply.data) {
+            account_subtract(&connection->account, ACCOUNT_HELD, buffer_size(&request->reply));
+            send_buffer(connection, &request->reply);
+        }
+        STAILQ_REMOVE_HEAD(&pipeline->requests, in_order);
+        pipeline->count--;
+        account_subtract(&connection->account, ACCOUNT_BOOKKEEPING, BOOKKEEPING);
+        free(request);
+    }
+    if (!connection->is_touched)
+        connection_touch(connection);
+}
+
+static void hold(struct request *request, const char *reply, size_t size)
+{
+    if (!size || !connection_wants_replies(request->connection))
+        return;
+    char *copy = malloc(size);
+    if (!copy) {
+        connection_break(request->connection);
+        return;
+    }
+    request->reply = (struct buffer){memcpy(copy, reply, size), 0, size, size};
+    account_add(&request->connection->account, ACCOUNT_HELD, size);
+}
+
+void request_complete_with(struct request *request, const char *reply, size_t size)
+{
+    if (request->reply.data)
+        drop_reply(request);
+    if (request == STAILQ_FIRST(&request->connection->pipeline.requests))
+        send_bytes(request->connection, reply, size);
+    else
+        hold(request, reply, size);
+    request_complete(request);
+}
+
+void request_answer_now(struct connection *connection, const char *reply, size_t size)
+{
+    struct request *request;
+    if (!connection->pipeline.count)
+        send_bytes(connection, reply, size);
+    else if ((request = request_new(connection)))
+        request_complete_with(request, reply, size);
+}
+
+void request_answer_now_with(struct connection *connection, struct buffer *reply)
+{
+    struct request *request;
+    if (!buffer_is_large(reply)) {
+        request_answer_now(connection, buffer_bytes(reply), buffer_size(reply));
+    } else if ((request = request_new(connection))) {
+        request->reply = *reply;
+        *reply = (struct buffer){0};
+        account_add(&connection->account, ACCOUNT_HELD, buffer_size(&request->reply));
+        request_complete(request);
+    }
+    spares_release(reply);
+}

@@ -1,0 +1,44 @@
+/* One request of a connection, from its admission until its reply is in the outbox. Replies may be
+ * completed in any order, and reach the outbox in that of their requests.
+ *
+ * A request that cannot be allocated, or whose reply cannot, breaks its connection. */
+#pragma once
+
+#include "daemon/broker/front/connection.h"
+
+/* The connection's account has sizeof(struct request), job.size until it is complete, `arriving`,
+ * and the size of `reply`. */
+struct request {
+    struct job job; /* unused, but for `size`, in one that the broker answers itself */
+    struct connection *connection;
+    STAILQ_ENTRY(request) in_order;
+    struct buffer reply; /* its parts so far, or all of it while it is ahead of its turn */
+    uint32_t arriving;   /* the room that has been made behind `reply` */
+    enum { REQUEST_OPEN, REQUEST_DOOMED, REQUEST_COMPLETE } state;
+    /* The job's bytes, or for a large job the struct buffer that has them. */
+    _Alignas(struct buffer) char storage[];
+};
+
+/* Adds one behind the connection's others, for the broker to answer later. May be NULL. */
+struct request *request_new(struct connection *connection);
+
+/* The same for a job, whose bytes are the first `size` of the input. They are consumed. The caller
+ * fills in the rest of the job and submits it. */
+struct request *request_new_job(struct connection *connection, size_t size);
+
+/* Adds a request that is answered at once. The second leaves `reply` without memory. */
+void request_answer_now(struct connection *connection, const char *reply, size_t size);
+void request_answer_now_with(struct connection *connection, struct buffer *reply);
+
+/* For a job_handler's make_room. A reply that would grow past `most`, or that there is no memory
+ * for, is unwanted and leaves the request REQUEST_DOOMED. */
+enum job_room request_make_room(struct request *request, size_t size, size_t most, bool may_wait,
+                                char **room);
+
+/* Adds the bytes that have come into that room to `reply`. */
+void request_add_arrived(struct request *request);
+
+/* These end the request, which may be freed at once: with what is in `reply`, or with other bytes.
+ */
+void request_complete(struct request *request);
+void request_complete_with(struct request *request, const char *reply, size_t size);

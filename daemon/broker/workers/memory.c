@@ -1,0 +1,99 @@
+#include "daemon/broker/workers/memory.h"
+
+#include "daemon/broker/events.h"
+#include "daemon/util/clock.h"
+
+#include <errno.h>
+#include <math.h>
+#include <unistd.h>
+
+#define IDLE_SECONDS 0.1 /* the least between checks of a worker that runs no job */
+
+enum { REST_FACTOR = 10 }; /* one worker's weighings take a tenth of the broker's time at most */
+
+void memory_init(struct memory_watch *watch)
+{
+    *watch = (struct memory_watch){.smaps = -1};
+}
+
+void memory_close(struct memory_watch *watch)
+{
+    if (watch->smaps >= 0)
+        close(watch->smaps);
+    memory_init(watch);
+}
+
+void memory_adopt_smaps(struct memory_watch *watch, int smaps)
+{
+    memory_close(watch);
+    watch->smaps = smaps;
+}
+
+bool memory_start(struct memory_watch *watch, uint64_t limit, pid_t worker, uint64_t faults)
+{
+    if (!limit)
+        return true;
+    /* The kernel drops a descriptor that the receiver has no room for. */
+    errno = EMFILE;
+    if (watch->smaps < 0 || !family_glance_at_worker(worker, &watch->glance))
+        return false;
+    watch->limit = limit;
+    watch->baseline = watch->glance.anonymous;
+    watch->glance.faults = faults;
+    watch->glanced_at = events_now;
+    watch->interval = policy_memory_interval(limit, 0);
+    watch->grows_when_idle = true;
+    return true;
+}
+
+double memory_due(const struct memory_watch *watch, uint64_t jobs, bool is_busy, double since)
+{
+    bool has_rested = jobs == watch->jobs && !watch->grows_when_idle;
+    if (!watch->limit || (has_rested && !is_busy))
+        return INFINITY;
+    if (!is_busy && jobs == watch->jobs)
+        return watch->glanced_at + fmax(watch->interval, IDLE_SECONDS);
+    return (has_rested && since > watch->glanced_at ? since : watch->glanced_at) + watch->interval;
+}
+
+static uint64_t increase(uint64_t from, uint64_t to)
+{
+    return to > from ? to - from : 0;
+}
+
+static void take_glance(struct memory_watch *watch, const struct family_glance *glance,
+                        uint64_t jobs)
+{
+    uint64_t mapped = increase(watch->glance.resident, glance->resident);
+    uint64_t written = increase(watch->glance.faults, glance->faults) * (uint64_t)getpagesize();
+    watch->suspected += mapped > written ? mapped : written;
+    watch->glance = *glance;
+    /* A job's orphan may be too new for this glance, so one more follows the last job. */
+    watch->grows_when_idle = !glance->is_alone || jobs != watch->jobs;
+    if (jobs != watch->jobs)
+        watch->earlier = watch->growth + watch->suspected;
+    watch->jobs = jobs;
+}
+
+enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *inheritance,
+                                pid_t worker, uint64_t jobs)
+{
+    struct family_glance glance;
+    watch->glanced_at = events_now;
+    if (!family_glance(inheritance, worker, &glance))
+        return POLICY_MEMORY_FINE;
+    take_glance(watch, &glance, jobs);
+    watch->interval = policy_memory_interval(watch->limit, watch->growth + watch->suspected);
+    if (!policy_must_weigh(watch->limit, watch->growth, watch->suspected))
+        return POLICY_MEMORY_FINE;
+
+    double began = clock_seconds();
+    if (!family_weigh(inheritance, worker, watch->smaps, watch->baseline, &watch->growth))
+        return POLICY_MEMORY_FINE;
+    watch->suspected = 0;
+    if (watch->earlier > watch->growth)
+        watch->earlier = watch->growth;
+    watch->interval = fmax(policy_memory_interval(watch->limit, watch->growth),
+                           fmin(0.25, REST_FACTOR * (clock_seconds() - began)));
+    return policy_judge_memory(watch->limit, watch->growth, watch->earlier);
+}

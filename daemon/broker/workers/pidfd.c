@@ -1,0 +1,27 @@
+#include "daemon/broker/workers/pidfd.h"
+
+#include <stddef.h>
+#include <sys/pidfd.h>
+#include <unistd.h>
+
+void pidfd_adopt(struct pidfd *process, pid_t pid, int fd)
+{
+    *process = (struct pidfd){.pid = pid, .fd = fd};
+}
+
+void pidfd_signal(struct pidfd *process, int number)
+{
+    if (!process->pid || process->is_closed)
+        return;
+    /* The broker was out of descriptors when the process began. Nobody has reported its end. */
+    if (process->fd < 0)
+        process->fd = pidfd_open(process->pid, 0);
+    pidfd_send_signal(process->fd, number, NULL, 0);
+}
+
+void pidfd_close(struct pidfd *process)
+{
+    if (process->pid && !process->is_closed && process->fd >= 0)
+        close(process->fd);
+    process->is_closed = true;
+}

@@ -1,0 +1,450 @@
+#include "daemon/broker/workers/worker.h"
+
+#include "daemon/broker/invariant.h"
+#include "daemon/broker/workers/worker_set.h"
+#include "daemon/util/job_name.h"
+#include "daemon/util/process.h"
+#include "daemon/util/spin.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+enum { MESSAGES_AT_ONCE = 256 };
+
+#define SPIN_SECONDS 30e-6
+
+static struct worker_list all_busy = TAILQ_HEAD_INITIALIZER(all_busy);
+
+void worker_init_roster(struct roster *roster)
+{
+    *roster = (struct roster){0};
+    TAILQ_INIT(&roster->all);
+    for (int state = 0; state < WORKER_STATES; state++)
+        TAILQ_INIT(&roster->in_state[state]);
+}
+
+static void check(const struct worker *worker)
+{
+    enum worker_state state = worker->state;
+    batch_check(&worker->batch);
+    INVARIANT(!worker->batch.count || state == WORKER_BUSY || state == WORKER_LOST);
+    INVARIANT(worker->use == WORKER_SERVING ? state <= WORKER_BUSY : state != WORKER_IDLE);
+    INVARIANT(!ev_is_active(&worker->socket) || (state != WORKER_LOST && state != WORKER_KILLED));
+}
+
+static void enter_state(struct worker *worker, enum worker_state state)
+{
+    struct roster *roster = &worker->set->roster;
+    worker->state = state;
+    worker->since = events_now;
+    TAILQ_INSERT_TAIL(&roster->in_state[state], worker, in_state);
+    roster->counts[state]++;
+    if (state == WORKER_BUSY)
+        TAILQ_INSERT_TAIL(&all_busy, worker, in_all_busy);
+}
+
+static void leave_state(struct worker *worker)
+{
+    struct roster *roster = &worker->set->roster;
+    TAILQ_REMOVE(&roster->in_state[worker->state], worker, in_state);
+    roster->counts[worker->state]--;
+    if (worker->state == WORKER_BUSY)
+        TAILQ_REMOVE(&all_busy, worker, in_all_busy);
+}
+
+static void take_no_more(struct worker *worker)
+{
+    worker->set->roster.serving -= worker->use == WORKER_SERVING;
+    worker->use = WORKER_RETIRING;
+}
+
+static void close_socket(struct worker *worker)
+{
+    if (!ev_is_active(&worker->socket))
+        return;
+    ev_io_stop(EV_DEFAULT_UC, &worker->socket);
+    close(worker->socket.fd);
+}
+
+static void set_state(struct worker *worker, enum worker_state state)
+{
+    leave_state(worker);
+    enter_state(worker, state);
+    if (state > WORKER_BUSY)
+        take_no_more(worker);
+    if (state == WORKER_LOST || state == WORKER_KILLED)
+        close_socket(worker);
+    if (state == WORKER_EXITING || state == WORKER_KILLED)
+        batch_close(&worker->batch);
+    if (state != WORKER_BUSY)
+        deadlines_arm(worker);
+    if (INVARIANTS_ARE_CHECKED)
+        check(worker);
+}
+
+/* Hanging up is what tells a worker to exit. What its exit hooks log is still read. */
+static void let_exit(struct worker *worker)
+{
+    shutdown(worker->socket.fd, SHUT_WR);
+    set_state(worker, WORKER_EXITING);
+}
+
+void worker_retire(struct worker *worker)
+{
+    take_no_more(worker);
+    if (worker->state == WORKER_STARTING)
+        set_state(worker, WORKER_KILLED);
+    else if (worker->state == WORKER_IDLE)
+        let_exit(worker);
+}
+
+/* A worker that dies with no job to blame, as it starts or soon after, will do so again. */
+static void count_death(struct worker *worker, bool heap_is_corrupt)
+{
+    if (worker->death != WORKER_DEATH_UNCOUNTED)
+        return;
+    bool is_young = !worker->ready_at || events_now - worker->ready_at < POLICY_LONGEST_PAUSE;
+    bool died_unprovoked = !worker->batch.count && worker->state != WORKER_EXITING;
+    worker->death =
+        deaths_count(&worker->set->deaths, heap_is_corrupt || (is_young && died_unprovoked))
+            ? WORKER_DEATH_LOGGED
+            : WORKER_DEATH_UNLOGGED;
+}
+
+static void log_death(const struct worker *worker, const char *cause)
+{
+    const struct job *job = TAILQ_FIRST(&worker->batch.jobs);
+    uint64_t recent = worker->set->deaths.recent;
+    char name[JOB_NAME_MAX + 1], context[sizeof name + 8] = "", tally[64] = "";
+    if (job) {
+        job->handler->describe(job, name, sizeof name);
+        snprintf(context, sizeof context, "job %s: ", name);
+    }
+    if (recent > 1)
+        snprintf(tally, sizeof tally, " (%" PRIu64 " recent deaths)", recent);
+    log_print(LOG_ERR, "[pool:%s] %s%s%s", worker->set->pool->name,
+              worker->ready_at ? context : "while starting: ", cause, tally);
+}
+
+/* The one place where a death becomes words, for the log and for the client alike. The batch has
+ * been abandoned. */
+static void report_death(struct worker *worker, enum outcome outcome, const char *what)
+{
+    pid_t pid = worker->process.pid;
+    char cause[LOG_LINE_MAX] = "a worker";
+    size_t size = pid ? (size_t)sprintf(cause, "worker %d", pid) : strlen(cause);
+    snprintf(cause + size, sizeof cause - size, " %s%s%s", what, worker->crash_report ? ": " : "",
+             worker->crash_report ?: "");
+    count_death(worker, false);
+    if (worker->death == WORKER_DEATH_LOGGED)
+        log_death(worker, cause);
+    if (!worker->ready_at)
+        deaths_note_failed_start(&worker->set->deaths, cause);
+    batch_fail(&worker->batch, outcome, cause);
+    set_state(worker, WORKER_KILLED);
+}
+
+void worker_kill(struct worker *worker, enum outcome outcome, const char *format, ...)
+{
+    char what[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    /* Taking back comes first, so that the kill cannot catch a job that has just started. */
+    batch_abandon(&worker->batch);
+    pidfd_signal(&worker->process, SIGKILL);
+    report_death(worker, outcome, what);
+}
+
+void worker_destroy(struct worker *worker, const char *cause)
+{
+    struct roster *roster = &worker->set->roster;
+    batch_abandon(&worker->batch);
+    batch_fail(&worker->batch, OUTCOME_CRASHED, cause);
+    batch_close(&worker->batch);
+    take_no_more(worker);
+    close_socket(worker);
+    leave_state(worker);
+    deadlines_stop(worker);
+    memory_close(&worker->memory);
+    pidfd_close(&worker->process);
+    TAILQ_REMOVE(&roster->all, worker, in_set);
+    roster->total--;
+    free(worker->crash_report);
+    free(worker);
+}
+
+static void become_ready(struct worker *worker)
+{
+    struct worker_set *set = worker->set;
+    if (!worker->has_said_ready || !worker->process.pid || worker->state != WORKER_STARTING)
+        return;
+    if (!memory_start(&worker->memory, set->pool->max_memory, worker->process.pid,
+                      worker->start.faults)) {
+        worker_kill(worker, OUTCOME_CRASHED,
+                    "was killed since max_memory could not be enforced: %s", strerror(errno));
+        return;
+    }
+    worker->ready_at = events_now;
+    set->roster.readied++;
+    deaths_note_start(&set->deaths);
+    set_state(worker, WORKER_IDLE);
+}
+
+/* False for a message that no sound worker sends. It may take a descriptor out of `fds`. */
+static bool handle(struct worker *worker, const struct message_received *received, int *fds)
+{
+    const struct message *message = &received->message;
+    switch (message->type) {
+    case MESSAGE_BELL:
+        return true;
+    case MESSAGE_MEMORY:
+        if (worker->has_said_ready)
+            return false;
+        memory_adopt_smaps(&worker->memory, fds[0]);
+        fds[0] = -1;
+        return true;
+    case MESSAGE_READY:
+        if (worker->has_said_ready)
+            return false;
+        worker->has_said_ready = true;
+        worker->start = message->ready;
+        become_ready(worker);
+        return true;
+    case MESSAGE_LOG:
+        if (worker->death != WORKER_DEATH_UNLOGGED)
+            log_print(log_known_priority(message->log.priority), "[pool:%s] worker %d: %s",
+                      worker->set->pool->name, worker->process.pid, received->text);
+        return true;
+    case MESSAGE_FAILED:
+        batch_abandon(&worker->batch);
+        count_death(worker, message->failed.heap_is_corrupt);
+        if (!worker->crash_report && *received->text)
+            worker->crash_report = strdup(received->text);
+        return true;
+    default:
+        return false;
+    }
+}
+
+static void lose(struct worker *worker)
+{
+    if (worker->state == WORKER_EXITING) {
+        close_socket(worker);
+        return;
+    }
+    batch_abandon(&worker->batch);
+    pidfd_signal(&worker->process, SIGKILL);
+    set_state(worker, WORKER_LOST);
+}
+
+/* Stops at a bell, which is nearly always alone. Returns whether more may be waiting. */
+static bool read_messages(struct worker *worker)
+{
+    struct message_received received;
+    for (int i = 0; i < MESSAGES_AT_ONCE && ev_is_active(&worker->socket); i++) {
+        int fds[MESSAGE_FDS] = {-1, -1};
+        enum message_result result =
+            message_receive(worker->socket.fd, &received, worker->has_said_ready ? NULL : fds);
+        bool is_sound = result == MESSAGE_OK && handle(worker, &received, fds);
+        message_close_fds(fds);
+        if (result == MESSAGE_NONE)
+            return false;
+        if (result == MESSAGE_CLOSED)
+            lose(worker);
+        else if (!is_sound)
+            worker_kill(worker, OUTCOME_CRASHED, "was killed for writing garbage to its socket");
+        else if (received.message.type == MESSAGE_BELL)
+            break;
+    }
+    return ev_is_active(&worker->socket);
+}
+
+void worker_read_messages(struct worker *worker)
+{
+    for (int i = 0; i < MESSAGES_AT_ONCE && read_messages(worker); i++)
+        continue;
+}
+
+static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
+{
+    (void)loop, (void)events;
+    read_messages(watcher->data);
+}
+
+void worker_exited(struct worker *worker, int status)
+{
+    pidfd_close(&worker->process);
+    worker_read_messages(worker);
+    batch_abandon(&worker->batch);
+    if (worker->state != WORKER_KILLED && (worker->state != WORKER_EXITING || status))
+        report_death(worker, OUTCOME_CRASHED, process_describe_end(status).text);
+    worker_destroy(worker, NULL);
+}
+
+void worker_forked(struct worker *worker, pid_t pid, int pidfd, int error)
+{
+    if (!error) {
+        pidfd_adopt(&worker->process, pid, pidfd);
+        if (worker->state == WORKER_STARTING)
+            become_ready(worker);
+        else
+            pidfd_signal(&worker->process, SIGKILL);
+        return;
+    }
+    char what[128];
+    snprintf(what, sizeof what, "could not be forked: %s", strerror(error));
+    if (worker->state != WORKER_KILLED)
+        report_death(worker, OUTCOME_CRASHED, what);
+    worker_destroy(worker, NULL);
+}
+
+/* Returns 0, or an errno. */
+static int ask_for_fork(struct worker *worker)
+{
+    struct worker_set *set = worker->set;
+    int pair[2], fds[MESSAGE_FDS] = {batch_open(&worker->batch, &set->terms), -1};
+    bool is_asked = false;
+    if (fds[0] >= 0 && socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) == 0) {
+        fcntl(pair[0], F_SETFL, O_NONBLOCK);
+        ev_io_set(&worker->socket, pair[0], EV_READ);
+        ev_io_start(EV_DEFAULT_UC, &worker->socket);
+        fds[1] = pair[1];
+        is_asked = master_link_ask_for_fork(set->master, worker_set_number(set, worker->ordinal),
+                                            set->index, (int[]){pair[1], fds[0]});
+    }
+    int error = is_asked ? 0 : errno;
+    message_close_fds(fds);
+    return error;
+}
+
+void worker_spawn(struct worker_set *set)
+{
+    struct roster *roster = &set->roster;
+    struct worker *worker = calloc(1, sizeof *worker);
+    if (!worker) {
+        deaths_count(&set->deaths, true);
+        deaths_note_failed_start(&set->deaths, "the broker is out of memory");
+        return;
+    }
+    worker->set = set;
+    worker->ordinal = roster->spawned++;
+    worker->quota = policy_quota(set->pool, worker->ordinal);
+    ev_init(&worker->socket, on_readable);
+    worker->socket.data = worker;
+    memory_init(&worker->memory);
+    deadlines_init(worker);
+    TAILQ_INSERT_TAIL(&roster->all, worker, in_set);
+    roster->total++;
+    roster->serving++;
+    enter_state(worker, WORKER_STARTING);
+
+    int error = ask_for_fork(worker);
+    if (error)
+        worker_forked(worker, 0, -1, error);
+    else
+        deadlines_arm(worker);
+}
+
+/* If the socket is full of bells, one more is not needed. */
+static void ring_if_asleep(struct worker *worker)
+{
+    if (batch_must_ring(&worker->batch))
+        message_send(worker->socket.fd, (struct message){.type = MESSAGE_BELL}, NULL, NULL);
+}
+
+void worker_give(struct worker *worker, struct job *job)
+{
+    if (worker->state == WORKER_IDLE)
+        set_state(worker, WORKER_BUSY);
+    batch_add(&worker->batch, job);
+    if (worker->batch.answered + worker->batch.count >= worker->quota)
+        take_no_more(worker);
+}
+
+void worker_send(struct worker *worker)
+{
+    batch_publish(&worker->batch);
+    ring_if_asleep(worker);
+    deadlines_arm(worker);
+}
+
+static void finish_batch(struct worker *worker)
+{
+    if (worker->use == WORKER_SERVING) {
+        set_state(worker, WORKER_IDLE);
+        return;
+    }
+    worker_read_messages(worker);
+    if (worker->state == WORKER_BUSY)
+        let_exit(worker);
+}
+
+void worker_collect(struct worker *worker)
+{
+    struct batch *batch = &worker->batch;
+    batch_collect(batch);
+    ring_if_asleep(worker);
+    if (INVARIANTS_ARE_CHECKED)
+        check(worker);
+    if (batch->state == BATCH_BROKEN)
+        worker_kill(worker, OUTCOME_CRASHED,
+                    "was killed for overwriting the memory that it shares with the broker");
+    else if (batch_is_done(batch))
+        finish_batch(worker);
+    else if (batch_is_stalled(batch))
+        deadlines_arm(worker);
+}
+
+void worker_withdraw(struct worker *worker)
+{
+    batch_withdraw(&worker->batch);
+    worker_collect(worker);
+}
+
+void worker_collect_all(void)
+{
+    for (struct worker *worker = TAILQ_FIRST(&all_busy), *next; worker; worker = next) {
+        next = TAILQ_NEXT(worker, in_all_busy);
+        worker_collect(worker);
+    }
+}
+
+/* Whether to pass again in place of sleeping, since quick jobs have only just been handed over. */
+static bool keeps_spinning(void)
+{
+    static struct spin spin;
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &all_busy, in_all_busy) {
+        struct batch *batch = &worker->batch;
+        if (batch->load < POLICY_SHARE_NS && events_now - batch->progress_at < SPIN_SECONDS)
+            return channel_has(&batch->channel, CHANNEL_BYTES) || spin_once(&spin);
+    }
+    return false;
+}
+
+void worker_await_all(void)
+{
+    if (keeps_spinning()) {
+        events_hurry();
+        return;
+    }
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &all_busy, in_all_busy)
+        if (!batch_await(&worker->batch))
+            events_hurry();
+}
+
+void worker_unawait_all(void)
+{
+    struct worker *worker;
+    TAILQ_FOREACH (worker, &all_busy, in_all_busy)
+        batch_unawait(&worker->batch);
+}
