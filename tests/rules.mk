@@ -85,9 +85,12 @@ C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
 
 lint:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@$(SUBMAKE) lint-format lint-python $(addprefix tidy/,$(filter %.c,$(C_FILES)))
+	@$(SUBMAKE) -s lint-format lint-python lint-circles \
+	    $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint-format lint-python
+.PHONY: lint-format lint-python lint-circles
+lint-circles: $(call objects,$(filter daemon/broker/%,$(SOURCES)))
+	@$(PYTHON) tests/lint/circles.py $(BUILD)/obj/daemon/broker $^
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 lint-python:

@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-#ifdef BROOD_CHECKED
+#if defined BROOD_CHECKED || defined __clang_analyzer__
 enum { INVARIANTS_ARE_CHECKED = 1 };
 #else
 enum { INVARIANTS_ARE_CHECKED = 0 };

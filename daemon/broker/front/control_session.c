@@ -112,12 +112,12 @@ static size_t give_up_input(struct connection *connection)
     return 0;
 }
 
-struct endpoint *control_session_init(const struct control_actions *with)
+struct endpoint *control_session_init(const struct control_actions *to_take)
 {
     static const struct protocol protocol = {sizeof(struct session), admit, give_up_input,
                                              resp_input_write_refusal};
     static struct endpoint endpoint;
-    actions = with;
+    actions = to_take;
     connection_init_endpoint(&endpoint, &protocol, NULL);
     return &endpoint;
 }

@@ -10,8 +10,8 @@ struct control_actions {
     void (*stop)(void);
 };
 
-/* Returns the endpoint for all control sockets. `actions` must last. */
-struct endpoint *control_session_init(const struct control_actions *actions);
+/* Returns the endpoint for all control sockets. The actions must last. */
+struct endpoint *control_session_init(const struct control_actions *to_take);
 
 /* Answers those who wait for this attempt or an earlier one: with the generation's number, or with
  * the cause of the failure unless that is NULL. */
