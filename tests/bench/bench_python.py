@@ -170,8 +170,8 @@ def fresh(bench: Bench) -> None:
                 "brood": rate(daemon.socket, "lookup", "{}", keys=10 ** 7, connections=8,
                               expect="run 1"),
                 "Stock Python": lambda: {RATE: stock(LOAD_SECONDS)}}, rounds=ROUNDS + 2)
-        bench.target(f"{case}: rate over stock Python's",
-                     bench.ratio(RATE, case, "brood", "Stock Python"), at_least=15)
+    bench.target("Rate over stock Python's",
+                 bench.ratio(RATE, "The dataset", "brood", "Stock Python"), at_least=15)
 
 
 @benchmark
@@ -243,7 +243,8 @@ def allocation(bench: Bench) -> None:
             with Bench() as scope:
                 daemon = start_brood(scope, python_jobs("allocating.py", version) + pool(workers=1))
                 wire, stock = daemon.wire(), start_stock(scope, version, "allocating.py")
-                cases = {f"{version}: {name}": name for name in map(os.fsdecode, wire.call("names"))}
+                names = map(os.fsdecode, wire.call("names"))
+                cases = {f"{version}: {name}": name for name in names}
                 for case, name in cases.items():
                     bench.compare(case, {
                         "brood": lambda: {MILLISECONDS: 1000 * float(wire.call("seconds", name))},

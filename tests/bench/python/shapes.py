@@ -5,6 +5,7 @@ list with an item for each."""
 import copy
 import dataclasses
 import datetime
+import io
 import json
 import random
 from collections.abc import Callable, Iterator
@@ -20,7 +21,7 @@ def key_of(number: int) -> str:
 
 
 def parsed(count: int) -> Iterator[dict[str, Any]]:
-    """Records out of JSON documents. A field of each is dropped, and each document is in a cycle."""
+    """Records out of JSON documents. Each loses a field, which is left in a cycle."""
     draw = random.Random(1).random
     for first in range(0, count, BATCH):
         records = json.loads("[%s]" % ",".join(
@@ -117,9 +118,9 @@ def graph(count: int) -> Reader:
 
 def frame(count: int) -> Reader:
     import pandas
-    table = pandas.DataFrame(
-        [(key_of(n), f" value-{n} ", f"{n} {WORDS[n % 12]} Street", f"user{n}@example.org")
-         for n in range(count)], columns=["key", "name", "street", "mail"]).set_index("key")
+    table = pandas.read_csv(io.StringIO("key,name,street,mail\n" + "".join(
+        f"{key_of(n)}, value-{n} ,{n} {WORDS[n % 12]} Street,user{n}@example.org\n"
+        for n in range(count))), index_col="key")
     table["name"] = table["name"].str.strip()
 
     def read(numbers: range) -> list[int]:

@@ -1,8 +1,9 @@
 """Finds the living instances of classes, with no work in Python for each object of the dataset."""
 import gc
 import sys
-from itertools import compress
 from typing import Any
+
+from . import _native
 
 
 def loaded(path: str) -> Any:
@@ -19,15 +20,15 @@ def family(base: type | None) -> list[type]:
     return found
 
 
+def _classes(*paths: str) -> tuple[type, ...]:
+    return tuple([kind for path in paths if isinstance(kind := loaded(path), type)])
+
+
 class Census:
     """The instances of the classes at `paths` among the objects that are not frozen."""
 
     def __init__(self, *paths: str) -> None:
-        # A metaclass can give its classes any hash, or none, so they are known by their ids.
-        self._families = {path: set(map(id, family(loaded(path)))) for path in paths}
-        wanted = set().union(*self._families.values())
-        objects = gc.get_objects()
-        self._found = list(compress(objects, map(wanted.__contains__, map(id, map(type, objects)))))
+        self._found = _native.instances(gc.get_objects(), _classes(*paths))
 
     def __getitem__(self, path: str) -> list[Any]:
-        return [each for each in self._found if id(type(each)) in self._families[path]]
+        return _native.instances(self._found, _classes(path))

@@ -39,8 +39,24 @@ def _inside_array(array: Any) -> list[object]:
 
 
 def _fill_hash(value: object) -> None:
-    with contextlib.suppress(Exception):
+    try:
         hash(value)
+    except Exception:
+        pass
+
+
+def _inside_time(time: Any) -> list[object]:
+    """Each time that was parsed with an offset has a zone of its own."""
+    _fill_hash(time)
+    return [time.tzinfo]
+
+
+def _inside_zone(zone: Any) -> list[object]:
+    return list(zone.__getinitargs__())
+
+
+def _inside_range(numbers: range) -> list[object]:
+    return [numbers.start, numbers.stop, numbers.step]
 
 
 def _fill_index(index: Any) -> None:
@@ -53,7 +69,9 @@ def _specials() -> dict[int, Callable[[Any], object]]:
     helpers: list[tuple[type | None, Callable[[Any], object]]] = [
         (types.CodeType, _inside_code), (loaded("numpy:ndarray"), _inside_array),
         (loaded("pandas:Index"), _fill_index), (loaded("decimal:Decimal"), _fill_hash),
-        *((loaded(f"datetime:{name}"), _fill_hash) for name in ("date", "time", "timedelta"))]
+        (loaded("datetime:date"), _fill_hash), (loaded("datetime:timedelta"), _fill_hash),
+        (loaded("datetime:datetime"), _inside_time), (loaded("datetime:time"), _inside_time),
+        (loaded("datetime:timezone"), _inside_zone), (range, _inside_range)]
     return {id(kind): helper for base, helper in helpers for kind in family(base)}
 
 

@@ -23,10 +23,12 @@ def row(table: Table, key: str, /) -> dict[str, str] | None: ...
 def rows_of_key(table: Table, key: str, /) -> list[dict[str, str]]: ...
 def next_rows(table: Table, after: int, /) -> tuple[list[dict[str, str]], int]:
     """Some rows in file order, and the `after` for the next call. 0 is both start and end."""
+def instances(objects: list[Any], bases: tuple[type, ...], /) -> list[Any]:
+    """The objects whose own type is one of the bases, or a subclass of one."""
 def self_test(hold: Callable[[object, Callable[[], bool]], bool], /) -> bool:
     """Whether objects can be made immortal."""
-def walk(roots: list[Any], specials: dict[int, Callable[[Any], object]], immortal: bool, /) -> int:
-    """Prepares all that the roots reach for sharing, and returns how many objects that is.
+def walk(roots: list[Any], specials: dict[int, Callable[[Any], object]], immortal: bool, /) -> None:
+    """Prepares all that the roots reach for sharing.
 
     `specials` maps the id of a type to a function that is called with each of its instances. If
     that returns a list, the walk goes on into its items."""

@@ -38,6 +38,10 @@ def warn_of_generators(census: Census) -> None:
 
 def reseed() -> None:
     if numpy := sys.modules.get("numpy.random"):
-        numpy.seed(memoryview(os.urandom(16)).cast("I").tolist())
+        # seed() would run much more of numpy, and copy a hundred shared pages.
+        try:
+            numpy.set_state(("MT19937", memoryview(os.urandom(4 * 624)).cast("I"), 624))
+        except ValueError:  # the build has given it another algorithm
+            numpy.seed(memoryview(os.urandom(16)).cast("I").tolist())
     if generator := loaded("torch:default_generator"):
         generator.seed()

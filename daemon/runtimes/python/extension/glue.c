@@ -36,7 +36,9 @@ PyObject *glue_call(const char *function, const char *format, ...)
     va_start(values, format);
     OWNED PyObject *arguments = Py_VaBuildValue(format, values);
     va_end(values);
-    OWNED PyObject *callable = arguments ? PyObject_GetAttrString(module, function) : NULL;
+    /* getattr would put each new copy of the name into the cache of methods, on a shared page. */
+    OWNED PyObject *callable =
+        arguments ? PyMapping_GetItemString(PyModule_GetDict(module), function) : NULL;
     return callable ? PyObject_CallObject(callable, arguments) : NULL;
 }
 

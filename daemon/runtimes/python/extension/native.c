@@ -1,5 +1,6 @@
 /* brood._native, the extension that makes the user's Python a master. brood/_native.pyi describes
  * its functions. */
+#include "daemon/runtimes/python/extension/census.h"
 #include "daemon/runtimes/python/extension/glue.h"
 #include "daemon/runtimes/python/extension/immortal.h"
 #include "daemon/runtimes/python/extension/jobs.h"
@@ -75,6 +76,7 @@ static PyMethodDef functions[] = {
     {"row", FAST(tables_row), NULL},
     {"rows_of_key", FAST(tables_rows_of_key), NULL},
     {"next_rows", tables_next_rows, METH_VARARGS, NULL},
+    {"instances", census_instances, METH_VARARGS, NULL},
     {"self_test", immortal_self_test, METH_O, NULL},
     {"walk", walk_all, METH_VARARGS, NULL},
     {"trust_folder", trust_folder, METH_O, NULL},

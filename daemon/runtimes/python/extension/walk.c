@@ -8,7 +8,16 @@
 enum {
     MANAGED_DICT = 1 << 4, /* a flag of types whose instances make their __dict__ when asked */
     MAX_TUPLE_DEPTH = 4,
+    KINDS = 61,
     VERSION_3_14 = 0x030e0000,
+};
+
+/* What the walk needs to know of a type, which is too slow to ask for each instance. */
+struct kind {
+    PyTypeObject *type;
+    unsigned long flags;
+    traverseproc traverse;
+    PyObject *special; /* or NULL */
 };
 
 struct walk {
@@ -16,7 +25,7 @@ struct walk {
     PyObject *specials; /* {type: function}, for the types whose instances need Python's help */
     int (*assign_version_tag)(PyTypeObject *type);
     struct visited *visited;
-    size_t count;
+    struct kind kinds[KINDS]; /* those met last, by their addresses */
     /* Objects that have been met and not yet looked into. The walk owns a reference to each. */
     PyObject **stack;
     size_t depth, capacity;
@@ -52,6 +61,20 @@ static void fill_string(PyObject *string)
         PyErr_Clear();
 }
 
+static void fill_atom(PyObject *atom)
+{
+    if (PyUnicode_CheckExact(atom))
+        fill_string(atom);
+    else if (PyBytes_CheckExact(atom))
+        PyObject_Hash(atom);
+}
+
+static void settle(const struct walk *walk, PyObject *object)
+{
+    if (walk->makes_immortal)
+        immortal_make(object);
+}
+
 static int no_memory(void)
 {
     PyErr_NoMemory();
@@ -65,6 +88,11 @@ static int meet(PyObject *object, void *context)
     enum visited_answer answer = object ? visited_add(walk->visited, object) : VISITED_BEFORE;
     if (answer != VISITED_NEW)
         return answer == VISITED_BEFORE ? 0 : no_memory();
+    if (is_atom(object)) {
+        fill_atom(object);
+        settle(walk, object);
+        return 0;
+    }
     if (walk->depth == walk->capacity) {
         walk->capacity = 2 * walk->capacity + 1024;
         PyObject **larger = reallocarray(walk->stack, walk->capacity, sizeof(void *));
@@ -96,48 +124,46 @@ static int ask_python(struct walk *walk, PyObject *function, PyObject *object)
     return 0;
 }
 
-static int look_into_instance(struct walk *walk, PyObject *object, unsigned long flags)
+/* NULL with an exception set. */
+static const struct kind *kind_of(struct walk *walk, PyTypeObject *type)
 {
-    PyObject *type = (PyObject *)Py_TYPE(object);
-    if (meet(type, walk) < 0)
+    struct kind *kind = &walk->kinds[(uintptr_t)type % KINDS];
+    if (kind->type == type)
+        return kind;
+    /* The keys are addresses, since a metaclass can give its classes any hash, or none. */
+    OWNED PyObject *address = PyLong_FromVoidPtr(type);
+    if (!address || meet((PyObject *)type, walk) < 0)
+        return NULL;
+    *kind = (struct kind){type, PyType_GetFlags(type), PyType_GetSlot(type, Py_tp_traverse),
+                          PyDict_GetItem(walk->specials, address)};
+    return kind;
+}
+
+static int look_into(struct walk *walk, PyObject *object)
+{
+    const struct kind *kind = kind_of(walk, Py_TYPE(object));
+    if (!kind)
         return -1;
+    unsigned long flags = kind->flags;
+    if (kind->type == &PyFrozenSet_Type ||
+        (kind->type == &PyTuple_Type && Py_Version >= VERSION_3_14 && is_plain_tuple(object, 0)))
+        PyObject_Hash(object);
     if (flags & Py_TPFLAGS_UNICODE_SUBCLASS)
         fill_string(object);
     if ((flags & Py_TPFLAGS_TYPE_SUBCLASS) && walk->assign_version_tag)
         walk->assign_version_tag((PyTypeObject *)object);
     if ((flags & MANAGED_DICT) && meet_new(walk, PyObject_GenericGetDict(object, NULL)) < 0)
         return -1;
-    /* The keys are addresses, since a metaclass can give its classes any hash, or none. */
-    OWNED PyObject *address = PyLong_FromVoidPtr(type);
-    PyObject *function = address ? PyDict_GetItemWithError(walk->specials, address) : NULL;
-    return function ? ask_python(walk, function, object) : -!address;
-}
-
-static int look_into(struct walk *walk, PyObject *object)
-{
-    PyTypeObject *type = Py_TYPE(object);
-    if (type == &PyUnicode_Type) {
-        fill_string(object);
-        return 0;
-    }
-    if (type == &PyBytes_Type || type == &PyFrozenSet_Type ||
-        (type == &PyTuple_Type && Py_Version >= VERSION_3_14 && is_plain_tuple(object, 0)))
-        PyObject_Hash(object);
-    if (is_atom(object))
-        return 0;
-
-    unsigned long flags = PyType_GetFlags(type);
-    if (type != &PyDict_Type && type != &PyList_Type && type != &PyTuple_Type &&
-        look_into_instance(walk, object, flags) < 0)
+    if (kind->special && ask_python(walk, kind->special, object) < 0)
         return -1;
+
     /* A dict whose keys are all strings does not traverse them. */
     PyObject *key;
     for (Py_ssize_t at = 0;
          (flags & Py_TPFLAGS_DICT_SUBCLASS) && PyDict_Next(object, &at, &key, NULL);)
         if (meet(key, walk) < 0)
             return -1;
-    traverseproc traverse = PyObject_IS_GC(object) ? PyType_GetSlot(type, Py_tp_traverse) : NULL;
-    return traverse ? traverse(object, meet, walk) : 0;
+    return kind->traverse && PyObject_IS_GC(object) ? kind->traverse(object, meet, walk) : 0;
 }
 
 static int walk_from(struct walk *walk, PyObject *root)
@@ -147,9 +173,7 @@ static int walk_from(struct walk *walk, PyObject *root)
         OWNED PyObject *object = walk->stack[--walk->depth];
         if (result == 0)
             result = look_into(walk, object);
-        if (walk->makes_immortal)
-            immortal_make(object);
-        walk->count++;
+        settle(walk, object);
     }
     return result;
 }
@@ -174,5 +198,5 @@ PyObject *walk_all(PyObject *self, PyObject *arguments)
         result = walk_from(&walk, PyList_GetItem(roots, i));
     free(walk.stack);
     visited_close(walk.visited);
-    return result == 0 ? PyLong_FromSize_t(walk.count) : NULL;
+    return result == 0 ? api_hold(Py_None) : NULL;
 }
