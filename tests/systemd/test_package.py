@@ -19,7 +19,7 @@ def check_make_install_can_stand_in(plain):
 
 def test_it_comes_and_goes_with_its_services():
     tenant = Service("leaving").configure().start()
-    plain = Service().start()
+    plain = Service().configure().start()
     run("python3", "-c", "import brood; assert brood.job(len) is len")
     run("dpkg", "--purge", "brood")
     assert not Path("/usr/lib/brood").exists()

@@ -19,6 +19,12 @@ def generation_and_restarts(service):
     return service.status()["generation"], service.show("NRestarts")
 
 
+def oom_kills(service):
+    """The kernel's count. systemd does not log every such kill."""
+    events = Path(f"/sys/fs/cgroup{service.show('ControlGroup')}/memory.events").read_text()
+    return int(dict(line.split() for line in events.splitlines())["oom_kill"])
+
+
 def test_a_connection_starts_the_service(service):
     service.configure()
     run("systemctl", "start", "brood.socket")
@@ -81,8 +87,7 @@ def test_the_watchdog_restarts_a_hung_broker_and_no_other(service):
 def test_a_worker_is_killed_for_memory_and_the_service_stays_up(service, max_memory, cause):
     wire = service.configure(max_memory=max_memory).override(MemoryMax="200M").start().wire()
     assert is_error(wire.call("bad", "tag", "hog"), "CRASHED", cause)
-    if max_memory == "off":
-        wait_for(lambda: "killed by the OOM killer" in service.journal())
+    assert (oom_kills(service) > 0) == (max_memory == "off")
     assert wire.call("say", "still here") == "still here"
     assert service.show("ActiveState") == "active"
     assert generation_and_restarts(service) == (1, "0")
@@ -91,7 +96,7 @@ def test_a_worker_is_killed_for_memory_and_the_service_stays_up(service, max_mem
 def test_a_reload_that_does_not_fit_kills_only_the_new_master(service):
     wire = service.configure({"ballast": 200}).override(MemoryMax="300M").start().wire()
     assert service.systemctl("reload") == 1
-    wait_for(lambda: "killed by the OOM killer" in service.journal())
+    assert oom_kills(service) > 0
     assert wire.call("say", "still here") == "still here"
     assert generation_and_restarts(service) == (1, "0")
 
