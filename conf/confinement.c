@@ -142,6 +142,6 @@ const char *confinement_explain(const char *cause)
     if (size == bare)
         return cause;
     snprintf(text + size, sizeof text - size,
-             ". To change that, see the drop-in application.conf in brood(1)");
+             ". If that is the cause, see the drop-in application.conf in brood(1)");
     return text;
 }
