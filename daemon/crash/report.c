@@ -10,6 +10,7 @@
 
 #include <errno.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
 #include <unistd.h>
@@ -93,6 +94,13 @@ static void on_last_stack(int number)
     raise(SIGKILL);
 }
 
+/* C code that calls exit ends the process as surely as a crash does. */
+static void on_exit_called(void)
+{
+    if (getpid() == reporter)
+        capture_log_stack(LOG_ERR);
+}
+
 void report_install(void)
 {
     static const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT, SIGTRAP, SIGSYS};
@@ -106,6 +114,7 @@ void report_install(void)
     sigaction(PROCESS_STACK_SIGNAL, &action, NULL);
     action = (struct sigaction){.sa_handler = on_last_stack, .sa_flags = SA_ONSTACK};
     sigaction(PROCESS_LAST_STACK_SIGNAL, &action, NULL);
+    atexit(on_exit_called);
 
     reporter = getpid();
     log_redirect(send_log);

@@ -67,6 +67,8 @@ static const struct rule interpreter_rules[] = {
     {SCMP_ACT_ERRNO(EPERM), {0}, "mbind sched_getaffinity"},
     /* An event loop that was made before the sandbox closed can wait for its timers. */
     {SCMP_ACT_ALLOW, {0}, "epoll_wait epoll_pwait getuid geteuid getgid getegid uname"},
+    /* A worker's exit closes the files of its log handlers. */
+    {SCMP_ACT_ALLOW, {0, SCMP_CMP_GT, CAPTURE_WRITE_FD, 0}, "close"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, CAPTURE_READ_FD, 0}, "read"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, CAPTURE_WRITE_FD, 0}, "write"},
 };
@@ -90,6 +92,16 @@ static int add_rule(scmp_filter_ctx context, const struct rule *rule)
             return error;
     }
     return 0;
+}
+
+static int add_interpreter_rules(scmp_filter_ctx context)
+{
+    /* Flushing a file asks for its position, even when there is nothing to write. */
+    int error = seccomp_rule_add(context, SCMP_ACT_ALLOW, SCMP_SYS(lseek), 2,
+                                 SCMP_A1(SCMP_CMP_EQ, 0, 0), SCMP_A2(SCMP_CMP_EQ, SEEK_CUR, 0));
+    for (size_t i = 0; i < sizeof interpreter_rules / sizeof *rules && !error; i++)
+        error = add_rule(context, &interpreter_rules[i]);
+    return error;
 }
 
 /* libseccomp hands a program over only through a descriptor. */
@@ -118,9 +130,8 @@ static int compile(bool has_interpreter)
     int error = seccomp_attr_set(context, SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_TRAP);
     for (size_t i = 0; i < sizeof rules / sizeof *rules && !error; i++)
         error = add_rule(context, &rules[i]);
-    for (size_t i = 0; i < sizeof interpreter_rules / sizeof *rules && has_interpreter && !error;
-         i++)
-        error = add_rule(context, &interpreter_rules[i]);
+    if (has_interpreter && !error)
+        error = add_interpreter_rules(context);
     if (!error)
         error = export_filter(context);
     seccomp_release(context);

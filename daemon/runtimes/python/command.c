@@ -15,6 +15,9 @@
 
 #define PROBE_MARK "brood probe: "
 
+/* A wrapper script may have much to say before it starts Python. */
+enum { MAX_PROBE_OUTPUT = 1 << 20 };
+
 /* Every Python, however old, can run this. */
 static const char probe[] =
     "import sys\n"
@@ -72,8 +75,8 @@ static int run_probe(const struct conf *conf, struct buffer *output, int *status
     free(command);
     close(ends[1]);
 
-    for (ssize_t size; buffer_size(output) < LOG_LINE_MAX / 2 &&
-                       (size = read(ends[0], buffer_reserve(output, 256), 256)) > 0;)
+    for (ssize_t size; buffer_size(output) < MAX_PROBE_OUTPUT &&
+                       (size = read(ends[0], buffer_reserve(output, 4096), 4096)) > 0;)
         buffer_commit(output, (size_t)size);
     close(ends[0]);
     if (!error)
@@ -85,8 +88,10 @@ static const char *judge(const struct conf *conf, char *output, int status)
 {
     char *verdict = strstr(output, PROBE_MARK), words[LOG_LINE_MAX / 2 + 512];
     if (!verdict) {
+        size_t size = strlen(output);
+        const char *last_words = output + (size > LOG_LINE_MAX / 2 ? size - LOG_LINE_MAX / 2 : 0);
         snprintf(words, sizeof words, "%s, and said: %s", process_describe_end(status).text,
-                 *output ? output : "nothing");
+                 size ? last_words : "nothing");
         return blame(conf, "does not answer as a Python does: it ", words);
     }
     verdict += strlen(PROBE_MARK);
@@ -118,9 +123,10 @@ const char *python_command_exec(const struct conf *conf, const char *files)
     if (conf->heap == CONF_HEAP_HARDENED)
         setenv("PYTHONMALLOC", "malloc", true);
     /* Each worker is one unit of parallel work already. */
-    setenv("OMP_NUM_THREADS", "1", false);
-    setenv("OPENBLAS_NUM_THREADS", getenv("OMP_NUM_THREADS"), false);
-    setenv("MKL_NUM_THREADS", getenv("OMP_NUM_THREADS"), false);
+    const char *threads = getenv("OMP_NUM_THREADS") ?: "1";
+    setenv("OMP_NUM_THREADS", threads, false);
+    setenv("OPENBLAS_NUM_THREADS", threads, false);
+    setenv("MKL_NUM_THREADS", threads, false);
 
     char script[PATH_MAX + 32];
     snprintf(script, sizeof script, "%s/python/brood/_start.py", files);

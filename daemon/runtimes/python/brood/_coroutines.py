@@ -17,7 +17,8 @@ _is_wanted = False
 
 def note_function(function: Callable[..., object]) -> None:
     global _is_wanted
-    _is_wanted |= inspect.iscoroutinefunction(inspect.unwrap(function))
+    _is_wanted |= any(map(inspect.iscoroutinefunction,
+                          [function, inspect.unwrap(function), type(function).__call__]))
 
 
 def adopt_loop(open_loops: "list[AbstractEventLoop]") -> None:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from . import _native
 from ._arguments import Signature
 from ._coroutines import finishing, note_function
+from ._files import flush_worker
 from ._log import log
 from ._native import progress, setting
 
@@ -42,6 +43,9 @@ def add_job(name: str, function: Callable[..., object]) -> None:
 def add_hook(moment: str, hook: Callable[[], object]) -> None:
     _check_loading(moment)
     _native.add_hook(moment, finishing(hook))
+    if moment == "on_worker_start":
+        # What the hook writes could not be flushed once a sandbox has closed.
+        _native.add_hook(moment, flush_worker)
 
 
 def _text(key: str | int) -> str:

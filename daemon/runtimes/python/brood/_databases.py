@@ -3,7 +3,7 @@ import sys
 from collections.abc import Callable
 
 from . import _native
-from ._census import Census
+from ._census import Census, loaded
 from ._coroutines import finishing
 
 SESSION = "sqlalchemy.orm.session:Session"
@@ -22,10 +22,11 @@ def _is_remote(bind: object) -> bool:
 
 
 def _close_sqlalchemy(census: Census) -> None:
-    # A session that has connections lets go of them, and its objects keep what they have loaded.
+    # Closing the session itself would detach its objects, which then could load nothing more.
     for session in census[SESSION]:
-        if session.in_transaction() and _is_remote(session.bind) and not _is_async(session.bind):
-            session.close()
+        if _is_remote(session.bind) and not _is_async(session.bind):
+            while transaction := session.get_nested_transaction() or session.get_transaction():
+                transaction.close()
     # A connection that is invalid connects again when it is next used.
     for connection in census[CONNECTION]:
         if not connection.closed and _is_remote(connection) and not _is_async(connection):
@@ -37,13 +38,22 @@ def _close_sqlalchemy(census: Census) -> None:
 
 
 def _is_async(bind: object) -> bool:
-    """Such a driver's connections can be closed only from a coroutine, and so are left to be cut."""
+    """Only a coroutine can close such a driver's connections, so they are left to be cut."""
     return getattr(getattr(bind, "dialect", None), "is_async", False)
+
+
+def _in_both_threads(function: Callable[[], None]) -> None:
+    """A coroutine's queries run in a thread of asgiref's, which has connections of its own. That
+    is not started here, since a sandboxed worker cannot start one."""
+    function()
+    executor = getattr(loaded("asgiref.sync:SyncToAsync"), "single_thread_executor", None)
+    if executor and executor._threads:
+        executor.submit(function).result()
 
 
 def _close_django() -> None:
     connections = sys.modules["django.db"].connections
-    connections.close_all()
+    _in_both_threads(connections.close_all)
     for connection in connections.all():
         if connection.alias in getattr(connection, "_connection_pools", ()):
             connection.close_pool()
@@ -52,13 +62,16 @@ def _close_django() -> None:
 def _like_a_request(function: Callable[..., object]) -> Callable[..., object]:
     db, run = sys.modules["django.db"], finishing(function)
 
-    def call(*arguments: object) -> object:
+    def begin() -> None:
         db.reset_queries()
         db.close_old_connections()
+
+    def call(*arguments: object) -> object:
+        _in_both_threads(begin)
         try:
             return run(*arguments)
         finally:
-            db.close_old_connections()
+            _in_both_threads(db.close_old_connections)
 
     return call
 

@@ -7,6 +7,11 @@ from ._log import log
 
 OWN_FILES = os.path.dirname(__file__) + os.sep
 
+# Endless recursion, or a message that quotes a request, must not flood the log.
+_MOST_FRAMES = 100
+_MOST_CHARACTERS = 32_000
+_LONGEST_SUMMARY = 1000  # bytes
+
 
 class Refusal(Exception):
     """An error of brood's own finding. Its message says it all, and it has no traceback."""
@@ -24,6 +29,8 @@ def _from_users_code(frames: TracebackType | None) -> TracebackType | None:
 
 def _log_indented(heading: str, text: str) -> None:
     log(heading, "error")
+    if len(text) > _MOST_CHARACTERS:
+        text = f"{text[:_MOST_CHARACTERS // 2]}\n[...]\n{text[-_MOST_CHARACTERS // 2:]}"
     for line in text.splitlines():
         log("  " + line, "error")
 
@@ -38,6 +45,8 @@ def _summary(error: BaseException) -> str:
 
 def _place(error: BaseException) -> str:
     """The innermost line that is not brood's."""
+    if isinstance(error, SyntaxError) and error.filename and os.path.isfile(error.filename):
+        return f"{error.filename}:{error.lineno}: "
     places = [f"{frame.f_code.co_filename}:{line}: "
               for frame, line in traceback.walk_tb(error.__traceback__)
               if not _is_own(frame.f_code.co_filename)]
@@ -53,14 +62,18 @@ def report(error: BaseException, doing: str) -> bytes:
         if isinstance(error, MemoryError):
             traceback.clear_frames(error.__traceback__)
         line = _summary(error)
-        _log_indented(f"{doing} raised an exception:", "".join(
-            traceback.format_exception(type(error), error, _from_users_code(error.__traceback__))))
+        _log_indented(f"{doing} raised an exception:", "".join(traceback.format_exception(
+            type(error), error, _from_users_code(error.__traceback__), -_MOST_FRAMES)))
     if not doing.startswith("job "):
         line = _place(error) + line
-    return line.replace("\0", " ").encode(errors="backslashreplace")
+    data = line.replace("\0", " ").encode(errors="backslashreplace")
+    if len(data) > _LONGEST_SUMMARY:
+        data = data[:_LONGEST_SUMMARY].decode(errors="ignore").encode() + b"..."
+    return data
 
 
 def log_stack(heading: str) -> None:
     """Logs where the user's code is now."""
-    frames = [frame for frame in traceback.extract_stack() if not _is_own(frame.filename)]
+    frames = [frame for frame in traceback.extract_stack(limit=_MOST_FRAMES)
+              if not _is_own(frame.filename)]
     _log_indented(heading, "".join(traceback.format_list(frames)))

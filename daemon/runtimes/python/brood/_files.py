@@ -1,11 +1,11 @@
 """Flushes Python's files, which nothing else does in a process that never finalizes."""
-import contextlib
 import io
 import sys
 import weakref
 from typing import Any
 
 from ._census import Census
+from ._log import log
 
 BASE = "_io:_IOBase"
 _BUFFERING = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
@@ -13,10 +13,19 @@ _BUFFERING = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
 _left_open: list[Any] = []  # by the build
 
 
+def _write_out(file: Any, method: str) -> None:
+    """One file's failure must not cost the others their data."""
+    try:
+        getattr(file, method)()
+    except (ValueError, AttributeError):  # it is closed or detached, or None
+        pass
+    except Exception as error:
+        log(f"cannot {method} {getattr(file, 'name', type(file).__name__)}: {error}", "error")
+
+
 def _flush(files: list[Any]) -> None:
     for file in [*files, sys.stdout, sys.stderr]:
-        with contextlib.suppress(ValueError, AttributeError):  # it is closed or detached, or None
-            file.flush()
+        _write_out(file, "flush")
 
 
 def _writers(census: Census) -> list[Any]:
@@ -30,9 +39,13 @@ def _writers(census: Census) -> list[Any]:
             if not isinstance(file, (io.BytesIO, io.StringIO, io.FileIO)) and is_writer(file)]
 
 
+def _buffering(files: list[Any]) -> list[Any]:
+    return [file for file in files if isinstance(file, _BUFFERING)]
+
+
 def finish_build(census: Census) -> None:
     """Else every worker would write what is buffered, or none would."""
-    _left_open[:] = [file for file in _writers(census) if isinstance(file, _BUFFERING)]
+    _left_open[:] = _buffering(_writers(census))
     flush_all()
     # At a worker's exit these would remove the master's temporary files.
     for finalizer in list(getattr(weakref.finalize, "_registry")):
@@ -44,11 +57,16 @@ def flush_all() -> None:
     _flush(_left_open)
 
 
+def flush_worker() -> None:
+    """What flush_all does, and the files that this worker has opened."""
+    _flush(_buffering(_writers(Census(BASE))) + _left_open)
+
+
 def finish_worker() -> None:
     own = _writers(Census(BASE))
-    _flush([file for file in own if isinstance(file, _BUFFERING)])
+    _flush(_buffering(own))
     # A compressed file is whole only when it has been closed.
     for file in own:
         if not isinstance(file, (*_BUFFERING, io.RawIOBase)):
-            file.close()
-    _flush([file for file in own if isinstance(file, _BUFFERING)] + _left_open)
+            _write_out(file, "close")
+    _flush(_buffering(own) + _left_open)

@@ -8,20 +8,21 @@ import site
 import sys
 from typing import NoReturn
 
-from . import _coroutines, _daemon, _databases, _files, _loader, _log, _native, _random, _threads
+from . import (_coroutines, _daemon, _databases, _files, _loader, _log, _native, _random,
+               _reporters, _threads)
 from ._census import Census
 from ._errors import OWN_FILES, log_stack, report
 from ._freeze import freeze as freeze_objects
-from ._replies import digits, plain
+from ._replies import digits, plain, plain_key
 from ._replies import refuse as refuse_reply
 from ._threads import name_thread
 
-__all__ = ["digits", "name_thread", "plain", "refuse_reply", "report"]
+__all__ = ["digits", "name_thread", "plain", "plain_key", "refuse_reply", "report"]
 
 _LOOP = "asyncio:AbstractEventLoop"
 _exit_at_once = os._exit
 _is_prepared = False
-_worker = 0  # its process id, in a worker
+_own_pid = os.getpid()  # of the master or the worker, and not of what they fork
 
 
 def main() -> NoReturn:
@@ -30,7 +31,7 @@ def main() -> NoReturn:
 
 
 def _exit_with_stack(status: int) -> NoReturn:
-    if os.getpid() == _worker:
+    if os.getpid() == _own_pid:
         log_stack(f"os._exit({status}) was called here:")
     _exit_at_once(status)
 
@@ -61,12 +62,14 @@ def finish() -> None:
     """Tidies what the build has left, while threads may still run."""
     gc.unfreeze()
     gc.collect()
-    census = Census(_LOOP, _files.BASE, *_databases.CLASSES, *_random.CLASSES)
+    census = Census(_LOOP, _files.BASE, *_databases.CLASSES, *_random.CLASSES, *_reporters.CLASSES)
     _databases.finish_build(census)
     loops = [loop for loop in census[_LOOP] if not loop.is_closed() and not loop.is_running()]
     for loop in loops:
         _threads.end_default_executor(loop)
     _coroutines.adopt_loop(loops)
+    _threads.end_shared_executors()
+    _reporters.deliver(census)
     _random.warn_of_generators(census)
     _files.finish_build(census)
     _threads.run_fork_handlers()
@@ -79,8 +82,8 @@ def freeze() -> None:
 
 
 def start() -> None:
-    global _worker
-    _worker = os.getpid()
+    global _own_pid
+    _own_pid = os.getpid()
     _random.reseed()
 
 

@@ -5,7 +5,8 @@ That way is open in the sandbox too, and no two workers' lines are mixed.
 import codecs
 import io
 import sys
-from typing import TYPE_CHECKING
+from threading import get_ident
+from typing import TYPE_CHECKING, Any
 
 from . import _native
 
@@ -18,12 +19,13 @@ _LONGEST = 1900  # bytes; the log would cut a longer line
 
 def _send(line: bytes, level: int) -> None:
     line = line.replace(b"\0", b"\\x00")
-    while len(line) > _LONGEST:
+    start = 0
+    while len(line) - start > _LONGEST:
         # This leaves out a character that the limit would cut in two.
-        end = codecs.utf_8_decode(line[:_LONGEST], "replace", False)[1]
-        _native.log(level, line[:end])
-        line = line[end:]
-    _native.log(level, line)
+        end = start + codecs.utf_8_decode(line[start:start + _LONGEST], "replace", False)[1]
+        _native.log(level, line[start:end])
+        start = end
+    _native.log(level, line[start:])
 
 
 def log(text: str, level: str) -> None:
@@ -35,7 +37,7 @@ class _Lines(io.RawIOBase):
 
     def __init__(self, descriptor: int, name: str) -> None:
         self._descriptor = descriptor
-        self._unfinished = b""
+        self._unfinished: dict[int, bytes] = {}  # by thread, since print writes a line in parts
         self.name = name
 
     def fileno(self) -> int:
@@ -45,22 +47,26 @@ class _Lines(io.RawIOBase):
         return True
 
     def write(self, data: "ReadableBuffer", /) -> int:
-        new = bytes(data)
-        *lines, self._unfinished = (self._unfinished + new).split(b"\n")
+        new, thread = bytes(data), get_ident()
+        *lines, rest = (self._unfinished.pop(thread, b"") + new).split(b"\n")
+        if len(rest) >= _LONGEST:
+            lines.append(rest)
+        elif rest:
+            self._unfinished[thread] = rest
         for line in lines:
             _send(b"output: " + line, _LEVELS["info"])
-        if len(self._unfinished) >= _LONGEST:
-            self.flush()
         return len(new)
 
     def flush(self) -> None:
-        if self._unfinished:
-            self.write(b"\n")
+        """Logs the unfinished lines of this thread, and of those that have ended."""
+        for thread in list(self._unfinished):
+            if thread == get_ident() or thread not in sys._current_frames():
+                if rest := self._unfinished.pop(thread, None):
+                    _send(b"output: " + rest, _LEVELS["info"])
 
 
 def redirect_streams() -> None:
     for descriptor, name in (1, "stdout"), (2, "stderr"):
         getattr(sys, name).flush()
-        stream = io.TextIOWrapper(_Lines(descriptor, f"<{name}>"), "utf-8", "backslashreplace",
-                                  write_through=True)
-        setattr(sys, name, stream)
+        lines: Any = _Lines(descriptor, f"<{name}>")
+        setattr(sys, name, io.TextIOWrapper(lines, "utf-8", "backslashreplace", write_through=True))

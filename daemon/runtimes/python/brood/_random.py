@@ -12,8 +12,11 @@ _MOST_NAMED = 10
 
 def _is_safe(generator: object) -> bool:
     """Whether it is seeded anew in a worker, by us or by its owner, or has no state."""
+    namers = [loaded("tempfile:_name_sequence"),
+              *(getattr(loaded(f"{package}.synchronize:SemLock"), "_rand", None)
+                for package in ("multiprocessing", "joblib.externals.loky.backend"))]
     known = [loaded("random:_inst"), loaded("numpy.random.mtrand:_rand"),
-             getattr(loaded("tempfile:_name_sequence"), "_rng", None)]
+             *(getattr(namer, "_rng", None) for namer in namers)]
     return (any(generator is each for each in known)
             or isinstance(generator, loaded("random:SystemRandom") or ()))
 

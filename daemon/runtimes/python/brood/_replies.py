@@ -1,4 +1,5 @@
 """Turns the results that the extension cannot write into ones that it can."""
+import decimal
 import sys
 from collections.abc import ItemsView, KeysView, Mapping, ValuesView
 from typing import Any, NoReturn
@@ -6,7 +7,8 @@ from typing import Any, NoReturn
 from ._coroutines import finish, is_awaitable
 from ._errors import Refusal
 
-_WRITABLE = (str, bytes, int, float, list, tuple, type(None))
+_SCALARS = (str, bytes, int, float, type(None))
+_WRITABLE = (*_SCALARS, list, tuple)
 
 
 def refuse(what: str) -> NoReturn:
@@ -15,13 +17,21 @@ def refuse(what: str) -> NoReturn:
 
 def digits(number: int) -> bytes:
     """str() refuses an int of more than 4,300 digits."""
-    import decimal
     return format(decimal.Decimal(number), "f").encode()
+
+
+def _holds_times(dtype: Any) -> bool:
+    return dtype.base.kind in "Mm" or any(_holds_times(dtype[name]) for name in dtype.names or ())
+
+
+def _type_name(value: object) -> str:
+    kind = type(value)
+    return ("" if kind.__module__ == "builtins" else kind.__module__ + ".") + kind.__qualname__
 
 
 def _from_numpy(value: Any) -> object:
     # tolist() would give some times as bare numbers of an unnamed unit.
-    if value.dtype.kind in "Mm":
+    if _holds_times(value.dtype):
         refuse(f"a numpy {value.dtype}, which a reply cannot hold")
     return (value.astype(float) if value.dtype.kind == "f" else value).tolist()
 
@@ -44,6 +54,13 @@ def plain(value: Any, depth: int) -> object:
     if hasattr(type(value), "__dataclass_fields__"):
         import dataclasses
         return {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    kind = type(value)
-    package = "" if kind.__module__ == "builtins" else kind.__module__ + "."
-    refuse(f"a value of type {package}{kind.__qualname__}, which a reply cannot hold")
+    refuse(f"a value of type {_type_name(value)}, which a reply cannot hold")
+
+
+def plain_key(key: object) -> object:
+    """Clients cannot read a map whose key is an array or a map."""
+    numpy = sys.modules.get("numpy")
+    value = _from_numpy(key) if numpy and isinstance(key, numpy.generic) else key
+    if not isinstance(value, _SCALARS):
+        refuse(f"a dict with a value of type {_type_name(key)} as a key, which a reply cannot hold")
+    return value

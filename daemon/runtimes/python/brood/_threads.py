@@ -5,6 +5,8 @@ import threading
 import warnings
 from typing import Any
 
+from ._census import loaded
+
 # Packages whose threads start again after a fork, or that no job misses.
 _HARMLESS = {"opentelemetry", "sentry_sdk", "tqdm"}
 
@@ -14,6 +16,19 @@ def end_default_executor(loop: Any) -> None:
     if executor := getattr(loop, "_default_executor", None):
         executor.shutdown()
         loop._default_executor = None
+
+
+def end_shared_executors() -> None:
+    """Packages keep these for their next call, and users have no handle on them: joblib's after
+    scikit-learn's `n_jobs`, and asgiref's after a query of Django's in a coroutine."""
+    for path in "joblib.externals.loky.reusable_executor", "loky.reusable_executor":
+        if executor := loaded(f"{path}:_executor"):
+            # joblib's own way also withdraws its work for atexit.
+            getattr(executor, "terminate", executor.shutdown)()
+    adapter = loaded("asgiref.sync:SyncToAsync")
+    if executor := getattr(adapter, "single_thread_executor", None):
+        executor.shutdown()
+        adapter.single_thread_executor = type(executor)(max_workers=1)
 
 
 def run_fork_handlers() -> None:
@@ -43,5 +58,12 @@ def join_all() -> None:
 
 def forget_processes() -> None:
     """A worker must not end or wait for the processes that the build started."""
-    if process := sys.modules.get("multiprocessing.process"):
-        process._children.clear()
+    process = sys.modules.get("multiprocessing.process")
+    if not process:
+        return
+    # A fork server serves only its parent, and ends only after the processes that it has forked.
+    if server := loaded("multiprocessing.forkserver:_forkserver"):
+        if not process.active_children():
+            server._stop()
+        server._forkserver_pid = None
+    process._children.clear()

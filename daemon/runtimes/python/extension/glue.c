@@ -42,20 +42,26 @@ PyObject *glue_call(const char *function, const char *format, ...)
     return callable ? PyObject_CallObject(callable, arguments) : NULL;
 }
 
-const char *glue_report(const char *doing)
+PyObject *glue_take_exception(void)
 {
-    static char line[2048];
-    OWNED PyObject *type = NULL, *error = NULL, *traceback = NULL;
+    OWNED PyObject *type = NULL, *traceback = NULL;
+    PyObject *error;
     PyErr_Fetch(&type, &error, &traceback);
     PyErr_NormalizeException(&type, &error, &traceback);
     if (traceback)
         PyException_SetTraceback(error, traceback);
+    return error;
+}
 
+const char *glue_report(const char *doing)
+{
+    static char line[2048];
+    OWNED PyObject *error = glue_take_exception();
     OWNED PyObject *words = glue_call("report", "(Os)", error, doing);
     const char *text = words ? PyBytes_AsString(words) : NULL;
     /* With no memory left, even the report fails. */
     if (!text)
-        text = PyErr_GivenExceptionMatches(type, PyExc_MemoryError)
+        text = PyErr_GivenExceptionMatches(error, PyExc_MemoryError)
                    ? "MemoryError"
                    : "an exception that cannot be put into words";
     PyErr_Clear();

@@ -21,6 +21,9 @@ brood_module *glue_section(void);
 /* Calls a function of the module, with arguments as for Py_BuildValue, in parentheses. */
 PyObject *glue_call(const char *function, const char *format, ...);
 
+/* Clears the pending exception and returns it, with its traceback. NULL if there is none. */
+PyObject *glue_take_exception(void);
+
 /* Takes the pending exception, logs its traceback, and returns a line about it, which lasts until
  * the next call. `doing` says in the log what has failed. */
 const char *glue_report(const char *doing);

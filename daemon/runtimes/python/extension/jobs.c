@@ -37,9 +37,7 @@ static PyObject *convert(const struct python_job *target, size_t index, brood_st
 /* The signature turns the pending exception into one that names the parameter. */
 static void reject(const struct python_job *target, size_t index, brood_str argument)
 {
-    OWNED PyObject *type = NULL, *error = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
+    OWNED PyObject *error = glue_take_exception();
     Py_DecRef(PyObject_CallMethod(target->signature, "reject_value", "ny#O", (Py_ssize_t)index,
                                   argument.ptr, (Py_ssize_t)argument.len, error));
 }
@@ -72,9 +70,7 @@ static PyObject *call(const struct python_job *target, brood_job *job)
 /* A child that comes back out of the job must not reply in the worker's place. */
 static _Noreturn void end_forked_child(void)
 {
-    OWNED PyObject *type = NULL, *error = NULL, *traceback = NULL;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
+    OWNED PyObject *error = glue_take_exception();
     Py_DecRef(glue_call("end_child", "(O)", error ?: Py_None));
     _exit(1);
 }

@@ -12,13 +12,24 @@ static bool refuse(const char *cause)
     return false;
 }
 
+/* A file's name or a table's cell that was not UTF-8 goes back as the bytes that it came from. */
+static bool write_undecoded(brood_job *job, PyObject *value)
+{
+    PyErr_Clear();
+    OWNED PyObject *bytes = PyUnicode_AsEncodedString(value, "utf-8", "surrogateescape");
+    if (bytes)
+        brood_reply_string(job, PyBytes_AsString(bytes), (size_t)PyBytes_Size(bytes));
+    return bytes;
+}
+
 static bool write_str(brood_job *job, PyObject *value)
 {
     Py_ssize_t size;
     const char *bytes = PyUnicode_AsUTF8AndSize(value, &size);
-    if (bytes)
-        brood_reply_string(job, bytes, (size_t)size);
-    return bytes;
+    if (!bytes)
+        return write_undecoded(job, value);
+    brood_reply_string(job, bytes, (size_t)size);
+    return true;
 }
 
 static bool write_int(brood_job *job, PyObject *value)
@@ -52,15 +63,21 @@ static bool write_sequence(brood_job *job, PyObject *sequence, Py_ssize_t count,
     return true;
 }
 
+static bool write_key(brood_job *job, PyObject *key, unsigned depth)
+{
+    if (PyUnicode_CheckExact(key) || PyLong_CheckExact(key) || PyBytes_CheckExact(key))
+        return write_element(job, key, depth);
+    OWNED PyObject *plain = glue_call("plain_key", "(O)", key);
+    return plain && write_value(job, plain, depth + 1);
+}
+
 static bool write_dict(brood_job *job, PyObject *dict, unsigned depth)
 {
     Py_ssize_t left = PyDict_Size(dict), at = 0;
     brood_reply_map(job, (size_t)left);
     for (PyObject *key, *borrowed; left-- && PyDict_Next(dict, &at, &key, &borrowed);) {
         OWNED PyObject *value = api_hold(borrowed);
-        if (!PyUnicode_CheckExact(key) && (PyTuple_Check(key) || PyFrozenSet_Check(key)))
-            return refuse("a dict with a tuple or a set as a key, which clients cannot read");
-        if (!write_element(job, key, depth) || !write_value(job, value, depth + 1))
+        if (!write_key(job, key, depth) || !write_value(job, value, depth + 1))
             return false;
     }
     return true;
