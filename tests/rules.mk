@@ -6,7 +6,7 @@ TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev nodejs \
 # The sources from which a test makes a locale.
 TEST_PACKAGES += locales
 TEST_PACKAGES += libgomp1 libopenblas0-pthread valgrind
-LINT_PACKAGES := clang-format clang-tidy flake8
+LINT_PACKAGES := clang-format clang-tidy flake8 mypy
 FUZZ_PACKAGES := clang libclang-rt-14-dev
 
 # Debian's interpreter is the one that sees Debian's Python packages.
@@ -54,11 +54,12 @@ $(BUILD)/unpacked/php8.2-cli: tests/scenario/bin/php
 test-programs: $(BUILD)/unpacked/php8.2-cli
 
 include tests/scenario/heap/rules.mk
+include tests/scenario/python/rules.mk
 include tests/systemd/rules.mk
 
 test:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
-	@$(SUBMAKE) -s test-programs
+	@$(SUBMAKE) -s test-programs test-pythons
 	@$(MAKE) --no-print-directory -s sanitized
 	@$(PYTEST) $(or $(TESTS),tests)
 	@$(if $(TESTS),,$(MAKE) --no-print-directory test-sanitized)
@@ -70,10 +71,11 @@ sanitized:
 	    SANITIZE='$(SANITIZERS)'
 	@ln -sfn ../lib $(BUILD)/sanitized/lib
 
-# Runs the scenarios again with that broker, apart from those that are about the heap alone.
-test-sanitized: test-programs sanitized
+# Runs the scenarios again with that broker, apart from those about the heap or a master alone.
+test-sanitized: test-programs test-pythons sanitized
 	@BROOD_BROKER=$(abspath $(BUILD))/sanitized/bin/brood $(PYTEST) $(or $(TESTS),tests/scenario \
-	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py))
+	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py python_leftovers.py \
+	    python_packages.py))
 
 # The chaos test at full length. SEED chooses the jobs and the faults.
 SEED ?= 1
@@ -85,16 +87,22 @@ C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
 
 lint:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@$(SUBMAKE) -s lint-format lint-python lint-circles \
+	@$(SUBMAKE) -s lint-format lint-python lint-types lint-circles \
 	    $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint-format lint-python lint-circles
+.PHONY: lint-format lint-python lint-types lint-circles
 lint-circles: $(call objects,$(filter daemon/broker/%,$(SOURCES)))
 	@$(PYTHON) tests/lint/circles.py $(BUILD)/obj/daemon/broker $^
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 lint-python:
 	@$(PYTHON) -m flake8
+# The Python that is shipped, checked alike whether or not the examples' packages are installed.
+MYPY = $(PYTHON) -m mypy --strict --no-error-summary --no-site-packages --cache-dir=$(BUILD)/mypy
+lint-types:
+	@$(MYPY) $(PYTHON_DIR)/brood
+	@MYPYPATH=$(PYTHON_DIR) $(MYPY) --ignore-missing-imports --no-warn-unused-ignores \
+	    $(wildcard examples/*/*.py)
 tidy/%: %
 	@report=$$(clang-tidy --quiet $< -- $(LANGUAGE) $(WARNINGS) -Werror 2>&1) || \
 	    { printf '%s\n' "$$report"; exit 1; }
