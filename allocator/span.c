@@ -8,7 +8,7 @@
 /* Free memory that is kept however little is in use. */
 #define KEPT_UNITS (8 * MIB_UNITS)
 /* Free memory may raise the peak by a quarter and this much. */
-#define SLACK_UNITS (3 * MIB_UNITS)
+#define SLACK_UNITS (2 * MIB_UNITS)
 /* A span of this size goes back to the system as soon as it is freed, addresses and all. */
 #define PURGED_UNITS (32 * MIB_UNITS)
 enum { FIT_TRIES = 8 };
