@@ -57,8 +57,26 @@ def jobs_a_second(figure, results):
     figure.tight_layout()
 
 
+def python_memory(figure, results):
+    cases = results[0]["tables"][0]["cases"]
+    axes = figure.subplots()
+    for server, label, colour in (("gunicorn", "gunicorn, --preload and gc.freeze", THEIRS),
+                                  ("brood", "brood", OURS)):
+        sizes = [statistics.median(row[server]) / 1024 for row in cases.values()]
+        axes.plot(sizes, "o-", color=colour, clip_on=False)
+        axes.annotate(f"{label}: {sizes[-1]:.1f} GiB", (len(sizes) - 1, sizes[-1]), (-8, 8),
+                      textcoords="offset points", ha="right")
+    axes.set(title="Memory of eight Python workers and their master, with a 1 GiB dataset",
+             xlabel="Workers that have read the whole dataset", ylabel="GiB in all (PSS)")
+    axes.margins(y=0.1)
+    axes.set_ylim(bottom=0)
+    axes.grid(axis="y", alpha=0.3)
+    figure.tight_layout()
+
+
 PLOTS = {child_start: ("start.huge_pages", "start.small_pages", "start.largest"),
-         jobs_a_second: ("jobs.peers", "jobs.lua", "start.fresh")}
+         jobs_a_second: ("jobs.peers", "jobs.lua", "start.fresh"),
+         python_memory: ("python.sharing",)}
 
 
 def draw(results, folder):
