@@ -27,10 +27,17 @@ static char *put_line_end(char *at)
 static char *put_number_line(char *at, uint64_t number)
 {
     size_t digits = 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10)
+    for (uint64_t power = 1, tenth = number / 10; power <= tenth; power *= 10)
         digits++;
-    for (size_t i = digits; i-- > 0; number /= 10)
-        at[i] = (char)('0' + number % 10);
+    /* Two digits at a time, since each division waits for the one before. */
+    char *left = at + digits;
+    for (; number >= 10; number /= 100) {
+        unsigned pair = (unsigned)(number % 100);
+        *--left = (char)('0' + pair % 10);
+        *--left = (char)('0' + pair / 10);
+    }
+    if (left > at)
+        *at = (char)('0' + number);
     return put_line_end(at + digits);
 }
 

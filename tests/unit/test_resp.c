@@ -99,6 +99,20 @@ static void write_one_of_each(struct resp_writer *writer)
     resp_write_error(writer, "ERR %s", "a\r\n+b");
 }
 
+static void integers_of_every_length_are_exact(void **state)
+{
+    (void)state;
+    for (uint64_t power = 1; power <= INT64_MAX; power *= 10) {
+        for (int64_t value = (int64_t)power - 1; value <= (int64_t)power + 1; value++) {
+            struct buffer out = {0};
+            char expected[40];
+            snprintf(expected, sizeof expected, ":%lld\r\n", (long long)value);
+            resp_write_int(&(struct resp_writer){.out = &out}, value);
+            assert_written(&out, expected);
+        }
+    }
+}
+
 static void doubles_are_short_and_read_back(void **state)
 {
     (void)state;
@@ -164,6 +178,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(requests_split_into_words),
         cmocka_unit_test(bad_requests_are_refused_at_once),
+        cmocka_unit_test(integers_of_every_length_are_exact),
         cmocka_unit_test(doubles_are_short_and_read_back),
         cmocka_unit_test(replies_follow_the_protocol_version),
         cmocka_unit_test(a_writer_stops_at_its_limit),
