@@ -9,10 +9,10 @@ from pathlib import Path
 from bench_jobs import MANY, MANY_ROUNDS, PIPELINED, SHAPES, TWO_WORKERS, gets
 from datasets import FEW_KEYS, MILLION, NAME, pool, settings
 from harness import ROOT, Daemon, Wire, wait_for
-from measure import (MIB, OUTPUT, RATE, ROUNDS, SOURCES, Bench, Metric, benchmark, scaled, timed)
+from measure import MIB, OUTPUT, RATE, ROUNDS, SOURCES, Bench, Metric, benchmark, scaled, timed
 from peer import Redis
 from python import shapes
-from servers import (LOAD_SECONDS, load, memory_of, rate, spawn, start_brood, start_server)
+from servers import LOAD_SECONDS, load, memory_of, rate, spawn, start_brood, start_server
 
 SCRIPTS = SOURCES / "python"
 VERSIONS = (os.environ.get("PYTHONS") or "3.12 3.13 3.14 3.15").split()
@@ -215,9 +215,22 @@ def values(bench: Bench) -> None:
     """Arguments and replies
 
     Small values go over 50 connections with a pipeline of 32. A large reply has a million elements,
-    and is timed until the client has read it."""
+    and is timed until a client that parses nothing has read it."""
     daemon = start_brood(bench, python_jobs("values.py", keys=FEW_KEYS, elements=MILLION)
                          + TWO_WORKERS)
+    client = bench.enter_context(socket.socket(socket.AF_UNIX))
+    client.connect(str(daemon.socket))
+
+    def fetch(kind: str) -> dict[Metric, float]:
+        start = time.perf_counter()
+        client.sendall(f"large {kind}\r\nPING\r\n".encode())
+        head = tail = client.recv(MIB)
+        while not tail.endswith(b"+PONG\r\n"):
+            assert (piece := client.recv(MIB))
+            tail = tail[-7:] + piece
+        assert head.startswith(b"*%d\r\n" % MILLION)
+        return {MILLISECONDS: 1000 * (time.perf_counter() - start)}
+
     for case, (words, expect) in {
         "A str, and a str back": (["lookup", "{}"], NAME),
         "An int and a float, and a float back": (["multiply", 3, 0.1], "0.30000000000000004"),
@@ -227,8 +240,7 @@ def values(bench: Bench) -> None:
                                            **SHAPES[PIPELINED])})
     for case, kind in {"A list of ints": "ints", "A list of floats": "floats",
                        "A list of strings": "strings", "A numpy array of floats": "numpy"}.items():
-        bench.compare(case, {"brood": lambda: {
-            MILLISECONDS: 1000 / load(daemon.socket, "large", kind, jobs=3)["rate"]}})
+        bench.compare(case, {"brood": lambda: fetch(kind)}, rounds=3 * ROUNDS)
 
 
 @benchmark
