@@ -5,7 +5,7 @@ PREFIX ?= /usr/local
 
 BUILD_PACKAGES := gcc g++ libc6-dev pkgconf libev-dev libsystemd-dev libinih-dev libcsv-dev \
     libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev
-LIBRARIES := inih jansson lua5.4 libseccomp
+LIBRARIES := libsystemd inih jansson lua5.4 libseccomp
 
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \

@@ -45,6 +45,13 @@ enum policy_memory policy_judge_memory(uint64_t limit, uint64_t growth, uint64_t
     return growth > limit / 2 ? POLICY_MEMORY_RETIRE : POLICY_MEMORY_FINE;
 }
 
+uint64_t policy_usual_memory(uint64_t limit, uint64_t copied_dataset)
+{
+    /* Workers retire at half of this: a quarter of the dataset, or 64 MiB if that is more. */
+    uint64_t usual = copied_dataset / 2 > 128 << 20 ? copied_dataset / 2 : 128 << 20;
+    return copied_dataset && usual < limit ? usual : limit;
+}
+
 static double way_to_verdict(uint64_t limit, uint64_t growth)
 {
     uint64_t next = growth > limit / 2 ? limit : limit / 2;

@@ -38,6 +38,10 @@ enum policy_memory { POLICY_MEMORY_FINE, POLICY_MEMORY_RETIRE, POLICY_MEMORY_KIL
  * of the limit it is replaced, so that a job is killed only for what it has mostly done itself. */
 enum policy_memory policy_judge_memory(uint64_t limit, uint64_t growth, uint64_t earlier);
 
+/* The limit that a worker is judged by until it has been told to retire. It is lower where workers
+ * copy what they read of a dataset of `copied_dataset` bytes, so that none comes to hold it all. */
+uint64_t policy_usual_memory(uint64_t limit, uint64_t copied_dataset);
+
 /* Seconds until the fastest writer could bring `growth` to the next verdict. */
 double policy_memory_interval(uint64_t limit, uint64_t growth);
 

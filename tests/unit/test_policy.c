@@ -56,6 +56,10 @@ static void a_job_is_killed_only_for_memory_of_its_own(void **state)
     assert_int_equal(policy_judge_memory(100, 100, 0), POLICY_MEMORY_RETIRE);
     assert_int_equal(policy_judge_memory(100, 101, 50), POLICY_MEMORY_KILL);
     assert_int_equal(policy_judge_memory(100, 130, 120), POLICY_MEMORY_RETIRE);
+    assert_int_equal(policy_usual_memory(1 << 30, 0), 1 << 30);
+    assert_int_equal(policy_usual_memory(1 << 30, 1 << 20), 128 << 20);
+    assert_int_equal(policy_usual_memory(1 << 30, 600 << 20), 300 << 20);
+    assert_int_equal(policy_usual_memory(100 << 20, 600 << 20), 100 << 20);
     assert_true(policy_memory_interval(1 << 30, 0) > policy_memory_interval(1 << 30, 1 << 28));
     assert_float_equal(policy_memory_interval(100, 500), 0.002, 1e-6);
 }

@@ -1,7 +1,6 @@
 #include "daemon/broker/front/listener.h"
 
 #include "daemon/broker/front/acceptor.h"
-#include "daemon/broker/libsystemd.h"
 #include "daemon/util/log.h"
 #include "ipc/unix_socket.h"
 
@@ -11,6 +10,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/un.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 struct listener {
@@ -68,14 +68,14 @@ static void release(struct listener *listener)
 bool listener_init(void)
 {
     acceptor_reserve_descriptor();
-    int count = libsystemd.is_loaded ? libsystemd.listen_fds(true) : 0;
+    int count = sd_listen_fds(true);
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
         struct {
             struct sockaddr_un address;
             char nul;
         } name = {0};
         socklen_t size = sizeof name.address;
-        if (libsystemd.is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
+        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
             getsockname(fd, (struct sockaddr *)&name.address, &size) < 0) {
             log_print(LOG_ERR, "descriptor %d from systemd is not a listening Unix stream socket",
                       fd);

@@ -3,7 +3,6 @@
 #include "allocator/heap.h"
 #include "daemon/broker/front/control_session.h"
 #include "daemon/broker/front/listener.h"
-#include "daemon/broker/libsystemd.h"
 #include "daemon/broker/life/log_queue.h"
 #include "daemon/broker/life/notify.h"
 #include "daemon/broker/life/output.h"
@@ -84,8 +83,6 @@ int broker_main(const char *path, int ready_fd)
     prctl(PR_SET_DUMPABLE, 0);
     /* After a burst, a few small blocks would each keep a whole huge page. */
     heap_use_huge_pages(false);
-    if (!libsystemd_load())
-        return 1;
     if (!events_init(pass, worker_unawait_all)) {
         log_print(LOG_ERR, "cannot start the event loop");
         return 1;

@@ -80,7 +80,7 @@ static void finish_build(struct generation *generation, const struct message_bui
     if (generation->state != GENERATION_BUILDING)
         return;
     generation->state = GENERATION_STARTING;
-    generation->built = *built;
+    master_link_note_built(master, built);
     log_print(LOG_INFO, "generation %u has built %s in %.2f s", generation->number,
               process_describe_bytes(built->shared_bytes).text,
               (double)(built->build_ns + built->freeze_ns) / 1e9);
@@ -182,7 +182,7 @@ void generation_reaped(struct generation *generation, int status)
     generation->state = GENERATION_ENDED;
     pidfd_close(&generation->master.process);
     read_messages(generation, ALL_MESSAGES);
-    bool was_building = !generation->built.build_ns;
+    bool was_building = !generation->master.built.build_ns;
     if (!was_planned && !*generation->cause)
         snprintf(generation->cause, sizeof generation->cause, "the master %s%s%s",
                  process_describe_end(status).text, was_building ? " while building " : "",

@@ -40,7 +40,6 @@ struct generation {
     struct generation_table {
         uint64_t rows, file_time;
     } * tables;
-    struct message_built built;
     char cause[MESSAGE_TEXT_MAX + 256];
 
     ev_io socket;

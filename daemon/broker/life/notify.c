@@ -1,8 +1,7 @@
 #include "daemon/broker/life/notify.h"
 
-#include "daemon/broker/libsystemd.h"
-
 #include <math.h>
+#include <systemd/sd-daemon.h>
 #include <unistd.h>
 
 /* brood's own time-outs bound a build and a drain, so systemd's are put off for as long as the loop
@@ -17,19 +16,19 @@ static const struct generation *coming;
 static void on_watchdog(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
-    libsystemd.notifyf(false, "WATCHDOG=1");
+    sd_notifyf(false, "WATCHDOG=1");
 }
 
 static void on_extension(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
     if (coming && coming->state == GENERATION_BUILDING)
-        libsystemd.notifyf(false, EXTEND_BY "\nSTATUS=Building generation %u: %s %.0f%%",
-                           coming->number, coming->step, 100 * fmax(0, coming->progress));
+        sd_notifyf(false, EXTEND_BY "\nSTATUS=Building generation %u: %s %.0f%%", coming->number,
+                   coming->step, 100 * fmax(0, coming->progress));
     else if (coming)
-        libsystemd.notifyf(false, EXTEND_BY "\nSTATUS=Starting generation %u", coming->number);
+        sd_notifyf(false, EXTEND_BY "\nSTATUS=Starting generation %u", coming->number);
     else
-        libsystemd.notifyf(false, EXTEND_BY);
+        sd_notifyf(false, EXTEND_BY);
 }
 
 void notify_init(int ready_fd)
@@ -37,7 +36,7 @@ void notify_init(int ready_fd)
     ready_pipe = ready_fd;
     uint64_t microseconds;
     ev_timer_init(&extension, on_extension, 0, EXTEND_EVERY_SECONDS);
-    if (libsystemd.is_loaded && libsystemd.watchdog_enabled(false, &microseconds) > 0) {
+    if (sd_watchdog_enabled(false, &microseconds) > 0) {
         ev_timer_init(&watchdog, on_watchdog, 0, (double)microseconds / 3e6);
         ev_timer_start(EV_DEFAULT_UC, &watchdog);
     }
@@ -46,23 +45,19 @@ void notify_init(int ready_fd)
 void notify_building(const struct generation *generation)
 {
     coming = generation;
-    if (!libsystemd.is_loaded)
-        return;
     on_extension(EV_DEFAULT_UC, &extension, 0);
     ev_timer_again(EV_DEFAULT_UC, &extension);
 }
 
 void notify_reloading(void)
 {
-    if (libsystemd.is_loaded)
-        libsystemd.notifyf(false, "RELOADING=1");
+    sd_notifyf(false, "RELOADING=1");
     notify_building(NULL);
 }
 
 void notify_stopping(void)
 {
-    if (libsystemd.is_loaded)
-        libsystemd.notifyf(false, "STOPPING=1\nSTATUS=Draining");
+    sd_notifyf(false, "STOPPING=1\nSTATUS=Draining");
     notify_building(NULL);
 }
 
@@ -73,11 +68,9 @@ void notify_ready(unsigned generation, bool has_failed)
     if (ready_pipe >= 0 && write(ready_pipe, "", 1) == 1)
         close(ready_pipe);
     ready_pipe = -1;
-    if (!libsystemd.is_loaded)
-        return;
     if (generation)
-        libsystemd.notifyf(false, "READY=1\nSTATUS=Generation %u is serving%s", generation,
-                           has_failed ? "; the last reload failed" : "");
+        sd_notifyf(false, "READY=1\nSTATUS=Generation %u is serving%s", generation,
+                   has_failed ? "; the last reload failed" : "");
     else
-        libsystemd.notifyf(false, "READY=1\nSTATUS=No generation is serving: the build failed");
+        sd_notifyf(false, "READY=1\nSTATUS=No generation is serving: the build failed");
 }

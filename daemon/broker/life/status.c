@@ -80,10 +80,10 @@ static void describe_master(json_t *out, const struct generation *generation)
     put_int(out, "generation", generation->number);
     put_text(out, "state", generation_states[generation->state]);
     put_int(out, "private_bytes", process_private_bytes(generation->master.process.pid));
-    put_int(out, "shared_bytes", generation->built.shared_bytes);
-    put_int(out, "huge_bytes", generation->built.huge_bytes);
-    put_real(out, "build_seconds", (double)generation->built.build_ns / 1e9);
-    put_real(out, "freeze_seconds", (double)generation->built.freeze_ns / 1e9);
+    put_int(out, "shared_bytes", generation->master.built.shared_bytes);
+    put_int(out, "huge_bytes", generation->master.built.huge_bytes);
+    put_real(out, "build_seconds", (double)generation->master.built.build_ns / 1e9);
+    put_real(out, "freeze_seconds", (double)generation->master.built.freeze_ns / 1e9);
     if (generation->state == GENERATION_BUILDING)
         put_text(out, "step", generation->step);
     if (generation->state == GENERATION_BUILDING && generation->progress >= 0)
@@ -158,7 +158,8 @@ static void describe_pool(json_t *out, const struct pool *pool)
 
 static void describe_tables(json_t *out, const struct generation *generation)
 {
-    for (size_t i = 0; generation->built.build_ns && i < generation->conf->table_count; i++) {
+    for (size_t i = 0; generation->master.built.build_ns && i < generation->conf->table_count;
+         i++) {
         json_t *table = add_object(out);
         put_text(table, "name", generation->conf->tables[i].name);
         put_text(table, "file", generation->conf->tables[i].file);

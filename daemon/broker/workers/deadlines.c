@@ -8,8 +8,9 @@
  * second is longer since a near timer makes each of the broker's sleeps dearer. */
 #define BEHIND_SECONDS 0.002
 #define ASLEEP_SECONDS 0.02
-#define STALLED_SECONDS 0.01 /* between looks for room for a reply */
-#define DYING_SECONDS 1.0    /* for a worker to go, or its master to say that it has */
+#define STALLED_SECONDS 0.01   /* between looks for room for a reply */
+#define LAST_STACK_SECONDS 0.5 /* for a worker to log its stack and kill itself */
+#define DYING_SECONDS 1.0      /* for a worker to go, or its master to say that it has */
 
 static void on_timer(struct ev_loop *loop, ev_timer *timer, int events)
 {
@@ -63,6 +64,8 @@ double deadlines_end_of_state(const struct worker *worker)
     case WORKER_IDLE:
         return INFINITY;
     case WORKER_BUSY:
+        if (worker->stopping.words)
+            return worker->stopping.since + LAST_STACK_SECONDS;
         if (batch_is_stalled(batch))
             return INFINITY;
         return batch->count ? TAILQ_FIRST(&batch->jobs)->deadline
@@ -90,7 +93,7 @@ void deadlines_note_slow_job(struct worker *worker)
 
 double deadlines_memory_check(const struct worker *worker)
 {
-    if (worker->state == WORKER_LOST || worker->state == WORKER_KILLED)
+    if (worker->state == WORKER_LOST || worker->state == WORKER_KILLED || worker->stopping.words)
         return INFINITY;
     return memory_due(&worker->memory, worker->batch.answered, worker->state != WORKER_IDLE,
                       worker->since);

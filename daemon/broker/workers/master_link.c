@@ -24,6 +24,11 @@ void master_link_close(struct master_link *link)
     family_forget_inheritance(&link->inheritance);
 }
 
+void master_link_note_built(struct master_link *link, const struct message_built *built)
+{
+    link->built = *built;
+}
+
 bool master_link_ask_for_fork(struct master_link *link, uint64_t worker, size_t pool,
                               const int *fds)
 {

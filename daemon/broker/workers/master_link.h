@@ -4,6 +4,7 @@
 
 #include "daemon/broker/workers/family.h"
 #include "daemon/broker/workers/pidfd.h"
+#include "ipc/message.h"
 
 #define MASTER_LINK_PATIENCE 10.0 /* seconds, for a master to answer */
 
@@ -14,11 +15,14 @@ struct master_link {
     unsigned unanswered;
     double silent_since;
     struct inheritance inheritance;
+    struct message_built built; /* zeros until it has built */
 };
 
 /* `pid` is a child that has not been reaped. Takes over `socket`, which is -1 if there is none. */
 void master_link_open(struct master_link *link, pid_t pid, int socket);
 void master_link_close(struct master_link *link);
+
+void master_link_note_built(struct master_link *link, const struct message_built *built);
 
 /* Asks for a worker, with its socket and channel in `fds`. False with errno set. */
 bool master_link_ask_for_fork(struct master_link *link, uint64_t worker, size_t pool,

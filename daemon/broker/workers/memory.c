@@ -29,7 +29,8 @@ void memory_adopt_smaps(struct memory_watch *watch, int smaps)
     watch->smaps = smaps;
 }
 
-bool memory_start(struct memory_watch *watch, uint64_t limit, pid_t worker, uint64_t faults)
+bool memory_start(struct memory_watch *watch, uint64_t limit, uint64_t usual, pid_t worker,
+                  uint64_t faults)
 {
     if (!limit)
         return true;
@@ -38,10 +39,11 @@ bool memory_start(struct memory_watch *watch, uint64_t limit, pid_t worker, uint
     if (watch->smaps < 0 || !family_glance_at_worker(worker, &watch->glance))
         return false;
     watch->limit = limit;
+    watch->usual = usual;
     watch->baseline = watch->glance.anonymous;
     watch->glance.faults = faults;
     watch->glanced_at = events_now;
-    watch->interval = policy_memory_interval(limit, 0);
+    watch->interval = policy_memory_interval(usual, 0);
     watch->grows_when_idle = true;
     return true;
 }
@@ -75,6 +77,12 @@ static void take_glance(struct memory_watch *watch, const struct family_glance *
     watch->jobs = jobs;
 }
 
+/* The limit that the next verdict comes from. */
+static uint64_t next_limit(const struct memory_watch *watch)
+{
+    return watch->growth > watch->usual / 2 ? watch->limit : watch->usual;
+}
+
 enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *inheritance,
                                 pid_t worker, uint64_t jobs)
 {
@@ -83,8 +91,8 @@ enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *
     if (!family_glance(inheritance, worker, &glance))
         return POLICY_MEMORY_FINE;
     take_glance(watch, &glance, jobs);
-    watch->interval = policy_memory_interval(watch->limit, watch->growth + watch->suspected);
-    if (!policy_must_weigh(watch->limit, watch->growth, watch->suspected))
+    watch->interval = policy_memory_interval(next_limit(watch), watch->growth + watch->suspected);
+    if (!policy_must_weigh(next_limit(watch), watch->growth, watch->suspected))
         return POLICY_MEMORY_FINE;
 
     double began = clock_seconds();
@@ -93,7 +101,9 @@ enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *
     watch->suspected = 0;
     if (watch->earlier > watch->growth)
         watch->earlier = watch->growth;
-    watch->interval = fmax(policy_memory_interval(watch->limit, watch->growth),
+    watch->interval = fmax(policy_memory_interval(next_limit(watch), watch->growth),
                            fmin(0.25, REST_FACTOR * (clock_seconds() - began)));
-    return policy_judge_memory(watch->limit, watch->growth, watch->earlier);
+    enum policy_memory verdict = policy_judge_memory(watch->limit, watch->growth, watch->earlier);
+    return verdict == POLICY_MEMORY_FINE && watch->growth > watch->usual / 2 ? POLICY_MEMORY_RETIRE
+                                                                             : verdict;
 }

@@ -10,6 +10,7 @@
 
 struct memory_watch {
     uint64_t limit; /* 0 while nothing is watched */
+    uint64_t usual; /* as policy_usual_memory gives it */
     int smaps;      /* the worker's, or -1 */
     uint64_t baseline;
     uint64_t growth, suspected; /* at the last weighing, and at most so much more since */
@@ -27,11 +28,12 @@ void memory_close(struct memory_watch *watch);
 void memory_adopt_smaps(struct memory_watch *watch, int smaps);
 
 /* Starts to watch a worker that has become ready after so many faults. False with errno set. */
-bool memory_start(struct memory_watch *watch, uint64_t limit, pid_t worker, uint64_t faults);
+bool memory_start(struct memory_watch *watch, uint64_t limit, uint64_t usual, pid_t worker,
+                  uint64_t faults);
 
 /* When the next check is due, or INFINITY, for a worker that has answered `jobs` and has been busy
  * or idle `since` then. */
 double memory_due(const struct memory_watch *watch, uint64_t jobs, bool is_busy, double since);
 
-enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *inheritance, pid_t worker,
-                                uint64_t jobs);
+enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *inheritance,
+                                pid_t worker, uint64_t jobs);

@@ -24,10 +24,10 @@ static void check_memory(struct worker *worker)
         return;
     bool is_growing = worker->state == WORKER_EXITING || isolate_running_job(worker);
     if (is_growing && verdict == POLICY_MEMORY_KILL)
-        worker_kill(worker, OUTCOME_CRASHED,
-                    "was killed for its memory, which grew by %s, past max_memory (%s)",
-                    process_describe_bytes(memory->growth).text,
-                    process_describe_bytes(memory->limit).text);
+        worker_kill_after_stack(worker, OUTCOME_CRASHED,
+                                "was killed for its memory, which grew by %s, past max_memory (%s)",
+                                process_describe_bytes(memory->growth).text,
+                                process_describe_bytes(memory->limit).text);
     else
         worker_retire(worker);
 }
@@ -66,8 +66,9 @@ static void end_overdue(struct worker *worker)
         break;
     case WORKER_BUSY:
         if (isolate_running_job(worker) && is_overdue(worker))
-            worker_kill(worker, OUTCOME_TIMEOUT,
-                        "was killed for taking longer than the timeout of %g s", pool->timeout);
+            worker_kill_after_stack(worker, OUTCOME_TIMEOUT,
+                                    "was killed for taking longer than the timeout of %g s",
+                                    pool->timeout);
         break;
     case WORKER_LOST:
         worker_kill(worker, OUTCOME_CRASHED, "has died, and its master does not say how");

@@ -136,6 +136,10 @@ static void log_death(const struct worker *worker, const char *cause)
  * been abandoned. */
 static void report_death(struct worker *worker, enum outcome outcome, const char *what)
 {
+    if (worker->stopping.words) {
+        what = worker->stopping.words;
+        outcome = worker->stopping.outcome;
+    }
     pid_t pid = worker->process.pid;
     char cause[LOG_LINE_MAX] = "a worker";
     size_t size = pid ? (size_t)sprintf(cause, "worker %d", pid) : strlen(cause);
@@ -163,6 +167,24 @@ void worker_kill(struct worker *worker, enum outcome outcome, const char *format
     report_death(worker, outcome, what);
 }
 
+void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *format, ...)
+{
+    char what[256];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(what, sizeof what, format, arguments);
+    va_end(arguments);
+    if (worker->state != WORKER_BUSY || !worker->set->master->built.logs_last_stack ||
+        worker->stopping.words || !(worker->stopping.words = strdup(what))) {
+        worker_kill(worker, outcome, "%s", what);
+        return;
+    }
+    worker->stopping.outcome = outcome;
+    worker->stopping.since = events_now;
+    take_no_more(worker);
+    pidfd_signal(&worker->process, PROCESS_LAST_STACK_SIGNAL);
+}
+
 void worker_destroy(struct worker *worker, const char *cause)
 {
     struct roster *roster = &worker->set->roster;
@@ -178,6 +200,7 @@ void worker_destroy(struct worker *worker, const char *cause)
     TAILQ_REMOVE(&roster->all, worker, in_set);
     roster->total--;
     free(worker->crash_report);
+    free(worker->stopping.words);
     free(worker);
 }
 
@@ -186,8 +209,11 @@ static void become_ready(struct worker *worker)
     struct worker_set *set = worker->set;
     if (!worker->has_said_ready || !worker->process.pid || worker->state != WORKER_STARTING)
         return;
-    if (!memory_start(&worker->memory, set->pool->max_memory, worker->process.pid,
-                      worker->start.faults)) {
+    const struct message_built *built = &set->master->built;
+    uint64_t limit = set->pool->max_memory;
+    if (!memory_start(&worker->memory, limit,
+                      policy_usual_memory(limit, built->reading_copies ? built->shared_bytes : 0),
+                      worker->process.pid, worker->start.faults)) {
         worker_kill(worker, OUTCOME_CRASHED,
                     "was killed since max_memory could not be enforced: %s", strerror(errno));
         return;

@@ -49,6 +49,11 @@ struct worker {
     struct message_ready start;
     enum worker_death death;
     char *crash_report;
+    struct {
+        char *words; /* NULL unless it has been told to log its stack and die */
+        enum outcome outcome;
+        double since;
+    } stopping;
 };
 
 TAILQ_HEAD(worker_list, worker);
@@ -98,6 +103,11 @@ void worker_retire(struct worker *worker);
 
 /* Its running job fails with "worker PID " and the words given. */
 void worker_kill(struct worker *worker, enum outcome outcome, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* The same, but an interpreter's worker first logs where its job is, and then kills itself. One
+ * that has not done so by its deadline is killed by the next call. */
+void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
 /* For the BUSY workers of all sets: collects their replies; asks them to ring when they have news,
