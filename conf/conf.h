@@ -46,6 +46,8 @@ struct conf_plugin {
     unsigned line;
     char *path;                    /* the shared object or the script */
     char *module;                  /* what an interpreter imports, in place of a script */
+    char *wsgi;                    /* or the application that it imports */
+    char **warm_up;                /* URLs and paths */
     char **interpreter;            /* a command, the same in all sections of its language */
     struct conf_setting *settings; /* the keys that are for the plugin itself */
     size_t setting_count;
@@ -62,6 +64,8 @@ struct conf_pool {
     char *name;
     unsigned line;
     char *listen;
+    char *application;  /* the section that gets every HTTP request, or NULL */
+    char *script_name;  /* its prefix, which begins with a slash and ends with none; or NULL */
     char *listen_group; /* NULL: the daemon's own */
     unsigned listen_mode;
     unsigned min_workers, max_workers; /* `workers` sets both; max_workers >= 1 */

@@ -57,9 +57,14 @@ static void settle_pythons(struct conf *conf)
         const struct conf_plugin *section = &conf->pythons[i];
         unsigned script = store_line_of(conf, section->line, "script");
         unsigned module = store_line_of(conf, section->line, "module");
-        if (!script == !module)
-            store_error(conf, later(section->line, later(script, module)),
-                        "[python:%s] needs either \"script\" or \"module\"", section->name);
+        unsigned wsgi = store_line_of(conf, section->line, "wsgi");
+        if (!!script + !!module + !!wsgi != 1)
+            store_error(conf, later(later(section->line, wsgi), later(script, module)),
+                        "[python:%s] needs one of \"script\", \"module\" and \"wsgi\"",
+                        section->name);
+        if (section->warm_up && !wsgi)
+            store_error(conf, store_line_of(conf, section->line, "warm_up"),
+                        "\"warm_up\" is for an application, which \"wsgi\" names");
         if (section->module &&
             (strchr(section->module, '/') || !fnmatch("*.py", section->module, 0)))
             store_error(
@@ -73,6 +78,25 @@ static void settle_pythons(struct conf *conf)
     }
     for (size_t i = 0; i < conf->python_count; i++)
         conf->pythons[i].interpreter = interpreter ?: usual;
+}
+
+static bool has_application(const struct conf *conf, const char *name)
+{
+    for (size_t i = 0; i < conf->python_count; i++)
+        if (conf->pythons[i].wsgi && strcasecmp(conf->pythons[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static void check_application(struct conf *conf, const struct conf_pool *pool)
+{
+    if (pool->application && !has_application(conf, pool->application))
+        store_error(conf, store_line_of(conf, pool->line, "application"),
+                    "there is no application \"%s\"; that is the name of a section with \"wsgi\"",
+                    pool->application);
+    if (pool->script_name && !pool->application)
+        store_error(conf, store_line_of(conf, pool->line, "script_name"),
+                    "\"script_name\" is for a pool with an \"application\"");
 }
 
 static void settle_workers(struct conf *conf, struct conf_pool *pool, unsigned cpus)
@@ -172,8 +196,10 @@ void relations_settle(struct conf *conf)
         settle_table(conf, &conf->tables[i]);
     settle_pythons(conf);
     unsigned cpus = cpus_usable(SETTINGS_MAX_WORKERS);
-    for (size_t i = 0; i < conf->pool_count; i++)
+    for (size_t i = 0; i < conf->pool_count; i++) {
         settle_workers(conf, &conf->pools[i], cpus);
+        check_application(conf, &conf->pools[i]);
+    }
     check_sockets(conf);
     for (size_t i = 0; i < conf->program_count; i++)
         check_sandboxes(conf, &conf->programs[i]);

@@ -57,6 +57,8 @@ static const struct setting lua_settings[] = {
 static const struct setting python_settings[] = {
     {"script", offsetof(struct conf_plugin, path), .read = value_path},
     {PLUGIN(module), .read = value_text},
+    {PLUGIN(wsgi), .read = value_text},
+    {PLUGIN(warm_up), .read = value_urls},
     {PLUGIN(interpreter), .read = value_command},
     {0},
 };
@@ -69,6 +71,8 @@ static const struct setting program_settings[] = {
 
 static const struct setting pool_settings[] = {
     {POOL(listen), value_socket, .required = true},
+    {POOL(application), .read = value_text},
+    {POOL(script_name), .read = value_prefix},
     {POOL(listen_group), .read = value_text},
     {POOL(listen_mode), value_mode, .preset = "0660"},
     {"workers", offsetof(struct conf_pool, max_workers), value_unsigned, .least = 1,

@@ -1,7 +1,7 @@
 #include "conf/value.h"
 
-#include "conf/suggest.h"
 #include "conf/pins.h"
+#include "conf/suggest.h"
 #include "conf/syntax.h"
 
 #include <ctype.h>
@@ -156,6 +156,31 @@ bool value_patterns(struct conf *conf, const struct setting *setting,
     if (list && list[0] && !list[1] && is_one_of(list[0], "all"))
         return true;
     return keep_list(conf, entry, list, field);
+}
+
+bool value_urls(struct conf *conf, const struct setting *setting, const struct conf_entry *entry,
+                void *field)
+{
+    (void)setting;
+    char **list = syntax_list(conf, entry, ", \t");
+    for (char **url = list; url && *url; url++)
+        if (**url != '/' && strncasecmp(*url, "http://", 7) != 0 &&
+            strncasecmp(*url, "https://", 8) != 0)
+            return refuse(conf, entry, *url, "a path or a URL, such as https://example.org/");
+    return keep_list(conf, entry, list, field);
+}
+
+bool value_prefix(struct conf *conf, const struct setting *setting, const struct conf_entry *entry,
+                  void *field)
+{
+    char **prefix = field;
+    if (!value_text(conf, setting, entry, prefix))
+        return false;
+    if (**prefix != '/')
+        return refuse(conf, entry, *prefix, "a path that begins with a slash, such as /shop");
+    for (char *end = strchr(*prefix, '\0'); end > *prefix && end[-1] == '/';)
+        *--end = '\0';
+    return true;
 }
 
 bool value_command(struct conf *conf, const struct setting *setting, const struct conf_entry *entry,

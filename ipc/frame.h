@@ -12,6 +12,7 @@ enum frame_kind {
     /* A job, and how its reply is to be written. */
     FRAME_JOB_RESP2,
     FRAME_JOB_RESP3,
+    FRAME_JOB_HTTP, /* http_frame.h */
     /* Bytes of a reply, of which more will follow. */
     FRAME_REPLY_PART,
     /* A whole reply or its last part, and how the job went. */

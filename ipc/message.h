@@ -9,17 +9,19 @@
 enum { MESSAGE_TEXT_MAX = 2048, MESSAGE_FDS = 2 };
 
 enum message_type {
-    MESSAGE_BELL = 1, /* broker and worker, both ways: look at the channel */
-    MESSAGE_SPAWN,    /* to a master, with the worker's socket and channel */
-    MESSAGE_PROGRESS, /* from a master; the text is the step */
-    MESSAGE_TABLE,    /* from a master */
-    MESSAGE_BUILT,    /* from a master, with its /proc/self/maps */
-    MESSAGE_FORKED,   /* from a master, with the worker's pidfd */
-    MESSAGE_EXITED,   /* from a master */
-    MESSAGE_MEMORY,   /* from a worker that has a max_memory, with its /proc/self/smaps */
-    MESSAGE_READY,    /* from a worker */
-    MESSAGE_LOG,      /* from either, with text */
-    MESSAGE_FAILED,   /* from either, which is about to end; the text is the cause */
+    MESSAGE_BELL = 1,  /* broker and worker, both ways: look at the channel */
+    MESSAGE_SPAWN,     /* to a master, with the worker's socket and channel */
+    MESSAGE_PROGRESS,  /* from a master; the text is the step */
+    MESSAGE_TABLE,     /* from a master */
+    MESSAGE_BUILT,     /* from a master, with its /proc/self/maps */
+    MESSAGE_FORKED,    /* from a master, with the worker's pidfd */
+    MESSAGE_EXITED,    /* from a master */
+    MESSAGE_MEMORY,    /* from a worker that has a max_memory, with its /proc/self/smaps */
+    MESSAGE_READY,     /* from a worker */
+    MESSAGE_WANT_FILE, /* from a worker, for the file of its running job; MESSAGE_FILE answers */
+    MESSAGE_FILE,   /* from a worker, with a file for its reply; or the broker's answer to either */
+    MESSAGE_LOG,    /* from either, with text */
+    MESSAGE_FAILED, /* from either, which is about to end; the text is the cause */
     MESSAGE_TYPES,
 };
 
@@ -50,6 +52,10 @@ struct message {
         struct message_ready {
             uint64_t start_ns, fork_ns, rekey_ns, faults;
         } ready;
+        struct {
+            uint64_t job;      /* the number of its frame */
+            uint64_t is_taken; /* in the answer to a worker's file */
+        } file;
         struct {
             uint64_t priority;
         } log;

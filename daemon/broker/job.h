@@ -49,6 +49,12 @@ struct job_handler {
 
     /* For the log. */
     void (*describe)(const struct job *job, char *name, size_t size);
+
+    /* Optional. The first gives the file that is part of the job, or -1; it stays the handler's.
+     * The second is offered a descriptor for the reply, and returns whether it has taken that over.
+     */
+    int (*lend_file)(struct job *job);
+    bool (*take_file)(struct job *job, int fd);
 };
 
 enum job_state {

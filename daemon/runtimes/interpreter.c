@@ -55,7 +55,7 @@ bool interpreter_reading_copies(void)
 static int build_section(brood_module *module, void *context)
 {
     const struct conf_plugin *section = context;
-    return host->build(module, section->path, section->module);
+    return host->build(module, (struct brood_code){section->path, section->module, section->wsgi});
 }
 
 static void add_own_hooks(brood_module *first)

@@ -88,6 +88,7 @@ void job_fail(struct job *job, const char *format, ...)
     size_t limit = job->reply.limit;
     job->reply.limit = 0;
     job->reply.overflowed = false;
+    job->has_failed = true;
     resp_write_error(&job->reply, "ERR %s", text);
     job->reply.limit = limit;
 }

@@ -6,11 +6,24 @@
 #include "ipc/resp_request.h"
 #include "ipc/resp_write.h"
 
+/* How a running job reaches the broker, beyond its arguments and its reply. */
+struct job_courier {
+    /* Sends bytes ahead of the reply, and returns whether the rest is still wanted. Unless they are
+     * urgent, a broker that sleeps is not woken for them. */
+    bool (*send_part)(const char *bytes, size_t size, bool is_urgent);
+    /* The file that came with the job, for the caller to close; or -1 with errno set. */
+    int (*fetch_file)(void);
+    /* Offers a regular file as part of the reply, and returns whether the broker has taken it. */
+    bool (*send_file)(int fd);
+};
+
 struct job {
     const struct resp_string *args; /* after the name; each is followed by a NUL */
     size_t arg_count;
     struct resp_writer reply; /* takes exactly one value; the worker handles `overflowed` */
     size_t reply_start;       /* where in reply.out that value begins */
+    bool has_failed;          /* job_fail has been called */
+    const struct job_courier *courier;
 };
 
 struct job_type {

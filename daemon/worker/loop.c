@@ -9,6 +9,7 @@
 #include "ipc/frame.h"
 #include "ipc/message.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
@@ -19,14 +20,17 @@ enum {
     INSTANT_NS = 250,       /* the cost of a job that is not timed */
     RING_AFTER_NS = 100000, /* how much work a finished reply may wait behind */
     SPIN_NS = 40000,
+    LONG_JOB_NS = 1000000, /* beside this, waking the broker costs nothing */
 };
 
 struct loop {
     struct channel *channel;
     const struct conf *conf;
+    const struct job_type *application; /* or NULL */
     struct buffer inbox, reply;
     struct resp_words words;
     uint32_t number;        /* of the running job */
+    uint64_t began_ns;      /* when it began */
     uint64_t unreported_ns; /* the cost of the replies published since the broker was last told */
     uint64_t short_waits;   /* in a row */
     struct spin spin;
@@ -114,58 +118,105 @@ static void send_frame(struct loop *loop, struct frame frame, const char *payloa
     channel_publish(loop->channel);
 }
 
-bool loop_send_part(const char *bytes, size_t size)
+static bool send_part(const char *bytes, size_t size, bool is_urgent)
 {
     send_frame(running, (struct frame){.size = (uint32_t)size, .kind = FRAME_REPLY_PART}, bytes);
-    tell_broker(running, CHANNEL_BYTES);
+    if (is_urgent || clock_ns() - running->began_ns > LONG_JOB_NS)
+        tell_broker(running, CHANNEL_BYTES);
     return !channel_is_cancelled(running->channel, running->number);
 }
 
-/* Returns what the job cost. */
-static uint64_t run_job(struct job *job, struct resp_string name)
+/* Sends `fds`, and replaces them with those of the broker's answer. Returns whether it took any. */
+static bool ask_about_file(enum message_type type, int *fds)
 {
-    const struct job_type *type = job_find(name);
-    if (!type) {
-        /* The broker passes PING on while a pool cannot serve, to have it wait like any job. */
-        if (job_name_reserved(name) != RESERVED_PING)
-            job_fail(job, "unknown command '%.*s': this pool has no such job", JOB_NAME_MAX,
-                     name.bytes);
-        else if (job->arg_count)
-            resp_write_string(&job->reply, job->args[0].bytes, job->args[0].size);
-        else
-            resp_write_status(&job->reply, "PONG");
-        return INSTANT_NS;
-    }
-    uint64_t began = type->instant ? 0 : clock_ns();
+    struct message question = {.type = type, .file.job = running->number};
+    struct message_received answer = {.message.type = MESSAGE_BELL};
+    bool is_asked = message_send(PROCESS_SOCKET_FD, question, NULL, fds);
+    fds[0] = -1;
+    while (is_asked && answer.message.type != MESSAGE_FILE)
+        if (message_receive(PROCESS_SOCKET_FD, &answer, fds) != MESSAGE_OK)
+            report_fatal("the broker has hung up in the middle of a job");
+    return answer.message.file.is_taken;
+}
+
+static int fetch_file(void)
+{
+    int fds[MESSAGE_FDS] = {-1, -1};
+    ask_about_file(MESSAGE_WANT_FILE, fds);
+    /* The kernel drops a descriptor that the receiver has no room for. */
+    errno = EMFILE;
+    return fds[0];
+}
+
+static bool send_file(int fd)
+{
+    return ask_about_file(MESSAGE_FILE, (int[MESSAGE_FDS]){fd, -1});
+}
+
+/* These two return what the job cost. */
+
+static uint64_t run_type(struct loop *loop, const struct job_type *type, struct job *job)
+{
+    loop->began_ns = type->instant ? 0 : clock_ns();
     report_running_job = type;
     type->run(job, type->context);
     report_running_job = NULL;
-    return type->instant ? INSTANT_NS * (1 + job->arg_count / 4) : clock_ns() - began + 1;
+    return type->instant ? INSTANT_NS * (1 + job->arg_count / 4) : clock_ns() - loop->began_ns + 1;
+}
+
+static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, size_t size)
+{
+    resp_split(payload, size, &loop->words);
+    job->args = loop->words.words + 1;
+    job->arg_count = loop->words.count - 1;
+    struct resp_string name = loop->words.words[0];
+    const struct job_type *type = job_find(name);
+    if (type)
+        return run_type(loop, type, job);
+    /* The broker passes PING on while a pool cannot serve, to have it wait like any job. */
+    if (job_name_reserved(name) != RESERVED_PING)
+        job_fail(job, "unknown command '%.*s': this pool has no such job", JOB_NAME_MAX,
+                 name.bytes);
+    else if (job->arg_count)
+        resp_write_string(&job->reply, job->args[0].bytes, job->args[0].size);
+    else
+        resp_write_status(&job->reply, "PONG");
+    return INSTANT_NS;
+}
+
+static uint64_t run_request(struct loop *loop, struct job *job)
+{
+    if (loop->application)
+        return run_type(loop, loop->application, job);
+    job_fail(job, "this pool has no application");
+    return INSTANT_NS;
 }
 
 static void answer(struct loop *loop, const struct frame *request, char *payload)
 {
-    resp_split(payload, request->size, &loop->words);
+    static const struct job_courier courier = {send_part, fetch_file, send_file};
     buffer_truncate(&loop->reply, 0);
     loop->number = request->number;
+    struct resp_string whole = {payload, request->size};
     struct job job = {
-        .args = loop->words.words + 1,
-        .arg_count = loop->words.count - 1,
+        .args = &whole,
+        .arg_count = 1,
         .reply = {.out = &loop->reply,
                   .resp3 = request->kind == FRAME_JOB_RESP3,
                   .limit = loop->conf->max_reply},
+        .courier = &courier,
     };
-    uint64_t cost = run_job(&job, loop->words.words[0]);
+    uint64_t cost = request->kind == FRAME_JOB_HTTP ? run_request(loop, &job)
+                                                    : run_by_name(loop, &job, payload, whole.size);
     if (job.reply.overflowed)
         job_fail(&job, "the reply is larger than max_reply (%" PRIu64 " bytes)",
                  loop->conf->max_reply);
 
-    const char *bytes = loop->reply.data ?: "";
     struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),
-                          .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST};
-    reply.kind = reply.size && *bytes == '-' ? FRAME_REPLY_ERROR : FRAME_REPLY_OK;
+                          .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST,
+                          .kind = job.has_failed ? FRAME_REPLY_ERROR : FRAME_REPLY_OK};
     loop->unreported_ns += cost;
-    send_frame(loop, reply, bytes);
+    send_frame(loop, reply, loop->reply.data ?: "");
 }
 
 static void run_inbox(struct loop *loop)
@@ -182,9 +233,9 @@ static void run_inbox(struct loop *loop)
     check_channel(result != RESP_INVALID && !loop->channel->broken);
 }
 
-void loop_run(struct channel *channel, const struct conf *conf)
+void loop_run(struct channel *channel, const struct conf *conf, const struct job_type *application)
 {
-    struct loop loop = {.channel = channel, .conf = conf};
+    struct loop loop = {.channel = channel, .conf = conf, .application = application};
     running = &loop;
     for (;;) {
         wait_for(&loop, CHANNEL_BYTES);

@@ -19,7 +19,7 @@
 enum { MAX_INSTRUCTIONS = 512, NAMED_CALLS = 512, NAME_SIZE = 32 };
 
 /* The filter is compiled once with these in place of what only a worker knows. */
-enum { OWN_PID = 0x7ffffff1, OWN_SOCKET = 0x7ffffff2 };
+enum { OWN_PID = 0x7ffffff1, OWN_SOCKET = 0x7ffffff2, OWN_FILE = 0x7ffffff3 };
 
 struct rule {
     uint32_t action;
@@ -48,6 +48,9 @@ static const struct rule rules[] = {
      "rt_sigreturn sigreturn sigaltstack"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, OWN_PID, 0}, "kill tkill tgkill"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, OWN_SOCKET, 0}, "send recv sendto recvfrom sendmsg recvmsg"},
+    /* A file that comes with a job. Nothing else can open one, so it gets the lowest free number.
+     */
+    {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, OWN_FILE, 0}, "read pread64 lseek _llseek close"},
     /* stdio, on /dev/null. It does without the last group, through which a path could be probed. */
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_LE, STDERR_FILENO, 0}, "read write writev lseek _llseek"},
     {SCMP_ACT_ERRNO(ENOTTY),
@@ -161,12 +164,16 @@ bool sandbox_enter(int socket)
 {
     struct sock_filter own[MAX_INSTRUCTIONS];
     uint32_t pid = (uint32_t)getpid();
+    int lowest_free = dup(socket);
+    close(lowest_free);
     for (size_t i = 0; i < filter_length; i++) {
         own[i] = filter[i];
         if (own[i].k == OWN_PID)
             own[i].k = pid;
         else if (own[i].k == OWN_SOCKET)
             own[i].k = (uint32_t)socket;
+        else if (own[i].k == OWN_FILE)
+            own[i].k = (uint32_t)lowest_free;
     }
 
     struct sock_fprog program = {filter_length, own};

@@ -5,6 +5,7 @@
 #include "daemon/crash/capture.h"
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/http/applications.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
@@ -97,5 +98,6 @@ void worker_main(const struct worker_heritage *heritage)
     ready.ready.rekey_ns = heap_stats().rekey_ns;
     ready.ready.start_ns = clock_ns() - heritage->before_fork_ns;
     message_send(PROCESS_SOCKET_FD, ready, NULL, NULL);
-    loop_run(&channel, heritage->conf);
+    loop_run(&channel, heritage->conf,
+             pool->application ? applications_mount(pool->application, pool->script_name) : NULL);
 }

@@ -81,7 +81,8 @@ static void describe(const struct job *job, char *name, size_t size)
     snprintf(name, size, "%.*s", (int)(word.size < size ? word.size : size), word.bytes);
 }
 
-static const struct job_handler handler = {make_room, take_reply, fail, describe};
+static const struct job_handler handler = {
+    .make_room = make_room, .take_reply = take_reply, .fail = fail, .describe = describe};
 
 void resp_job_submit(struct connection *connection, size_t size, struct resp_string name,
                      bool resp3)

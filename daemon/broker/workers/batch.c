@@ -296,12 +296,18 @@ void batch_unawait(struct batch *batch)
     channel_await(&batch->channel, 0);
 }
 
-const struct job *batch_first_unstarted(struct batch *batch)
+struct job *batch_find(const struct batch *batch, uint32_t number)
 {
-    uint32_t number = channel_first_unstarted(&batch->channel, batch->oldest, batch->end);
-    const struct job *job = TAILQ_FIRST(&batch->jobs);
+    struct job *job = TAILQ_FIRST(&batch->jobs);
     for (uint32_t i = batch->oldest; job && i != number; i++)
         job = TAILQ_NEXT(job, in_list);
+    return job;
+}
+
+const struct job *batch_first_unstarted(struct batch *batch)
+{
+    const struct job *job =
+        batch_find(batch, channel_first_unstarted(&batch->channel, batch->oldest, batch->end));
     if (!job && batch->state == BATCH_OPEN)
         batch->state = BATCH_BEGUN;
     return job;

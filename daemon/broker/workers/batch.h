@@ -84,6 +84,9 @@ bool batch_must_ring(struct batch *batch);
 bool batch_await(struct batch *batch);
 void batch_unawait(struct batch *batch);
 
+/* The job whose frame has this number, or NULL. */
+struct job *batch_find(const struct batch *batch, uint32_t number);
+
 /* The job that has waited longest to start, or NULL. */
 const struct job *batch_first_unstarted(struct batch *batch);
 

@@ -224,6 +224,23 @@ static void become_ready(struct worker *worker)
     set_state(worker, WORKER_IDLE);
 }
 
+/* The worker waits for the answer. */
+static void pass_file(struct worker *worker, const struct message *message, int *fds)
+{
+    struct job *job = batch_find(&worker->batch, (uint32_t)message->file.job);
+    struct message answer = {.type = MESSAGE_FILE};
+    int lent[MESSAGE_FDS] = {-1, -1};
+    if (job && message->type == MESSAGE_WANT_FILE && job->handler->lend_file)
+        lent[0] = job->handler->lend_file(job);
+    if (job && message->type == MESSAGE_FILE && fds[0] >= 0 && job->handler->take_file &&
+        job->handler->take_file(job, fds[0])) {
+        answer.file.is_taken = true;
+        fds[0] = -1;
+    }
+    if (!message_send(worker->socket.fd, answer, NULL, lent))
+        message_send(worker->socket.fd, answer, NULL, NULL);
+}
+
 /* False for a message that no sound worker sends. It may take a descriptor out of `fds`. */
 static bool handle(struct worker *worker, const struct message_received *received, int *fds)
 {
@@ -243,6 +260,10 @@ static bool handle(struct worker *worker, const struct message_received *receive
         worker->has_said_ready = true;
         worker->start = message->ready;
         become_ready(worker);
+        return true;
+    case MESSAGE_WANT_FILE:
+    case MESSAGE_FILE:
+        pass_file(worker, message, fds);
         return true;
     case MESSAGE_LOG:
         if (worker->death != WORKER_DEATH_UNLOGGED)
@@ -277,8 +298,10 @@ static bool read_messages(struct worker *worker)
     struct message_received received;
     for (int i = 0; i < MESSAGES_AT_ONCE && ev_is_active(&worker->socket); i++) {
         int fds[MESSAGE_FDS] = {-1, -1};
+        /* Taking descriptors costs more, and only an application sends one once it is ready. */
+        bool takes_fds = !worker->has_said_ready || worker->set->pool->application;
         enum message_result result =
-            message_receive(worker->socket.fd, &received, worker->has_said_ready ? NULL : fds);
+            message_receive(worker->socket.fd, &received, takes_fds ? fds : NULL);
         bool is_sound = result == MESSAGE_OK && handle(worker, &received, fds);
         message_close_fds(fds);
         if (result == MESSAGE_NONE)

@@ -22,12 +22,16 @@ enum brood_thread {
     BROOD_THREAD_HARMLESS, /* it starts again after a fork, or no job misses it */
 };
 
+/* What a section names. One of them is not NULL. */
+struct brood_code {
+    const char *script, *module, *wsgi;
+};
+
 /* The functions that take a module return 0, or the result of brood_fail. */
 struct brood_interpreter {
     const char *version; /* of the brood that it was built with; this member stays the first */
 
-    /* Runs a section's script, or else imports its module. The other name is NULL. */
-    int (*build)(brood_module *section, const char *script, const char *module);
+    int (*build)(brood_module *section, struct brood_code code);
 
     /* These get the first section. `finish` runs after every before_freeze hook, and may still end
      * threads. `freeze` runs last, and the master calls no more of the interpreter after it. In a

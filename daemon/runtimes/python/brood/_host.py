@@ -2,6 +2,7 @@
 import atexit
 import faulthandler
 import gc
+import importlib
 import os
 import signal
 import site
@@ -16,8 +17,11 @@ from ._freeze import freeze as freeze_objects
 from ._replies import digits, plain, plain_key
 from ._replies import refuse as refuse_reply
 from ._threads import name_thread
+from ._wsgi import load as load_wsgi
+from ._wsgi import open_body, raise_again
 
-__all__ = ["digits", "name_thread", "plain", "plain_key", "refuse_reply", "report"]
+__all__ = ["digits", "name_thread", "open_body", "plain", "plain_key", "raise_again",
+           "refuse_reply", "report"]
 
 _LOOP = "asyncio:AbstractEventLoop"
 _exit_at_once = os._exit
@@ -49,13 +53,16 @@ def _prepare() -> None:
     setattr(os, "_exit", _exit_with_stack)
 
 
-def build(script: bytes | None, module: str) -> None:
+def build(script: bytes | None, module: str | None, wsgi: str) -> None:
     global _is_prepared
     if not _is_prepared:
         _is_prepared = True
         _prepare()
-    _daemon.while_loading(lambda: _loader.run_script(os.fsdecode(script)) if script
-                          else _loader.import_module(module))
+    if script:
+        _daemon.while_loading(lambda: _loader.run_script(os.fsdecode(script)))
+    else:
+        _loader.search_first(os.getcwd())
+        _daemon.while_loading(lambda: importlib.import_module(module) if module else load_wsgi(wsgi))
 
 
 def finish() -> None:

@@ -1,5 +1,4 @@
-"""Runs a section's script or imports its module, much as `python` would."""
-import importlib
+"""Runs a section's script, much as `python` would."""
 import importlib.machinery
 import importlib.util
 import os
@@ -22,20 +21,15 @@ def distrust_fresh_sources() -> None:
     setattr(loader, "set_data", set_data)
 
 
-def _search_first(folder: str) -> None:
+def search_first(folder: str) -> None:
     if folder not in sys.path:
         sys.path.insert(0, folder)
-
-
-def import_module(name: str) -> None:
-    _search_first(os.getcwd())
-    importlib.import_module(name)
 
 
 def run_script(path: str) -> None:
     """The script is a module named after its file, so what it has under
     `if __name__ == "__main__"` does not run, and its classes can be pickled."""
-    _search_first(os.path.dirname(path))
+    search_first(os.path.dirname(path))
     name = os.path.splitext(os.path.basename(path))[0].replace(".", "_")
     while name in sys.modules:
         if getattr(sys.modules[name], "__file__", None) == path:

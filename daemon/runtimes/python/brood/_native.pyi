@@ -11,6 +11,9 @@ def serve(host: ModuleType, own_files: bytes, dump_signal: int, /) -> NoReturn:
 def add_job(name: str, function: Callable[..., object], signature: object,
             converters: tuple[Callable[[bytes], object], ...], least: int, most: int, /) -> None:
     """Adds a job that takes from `least` to `most` arguments; -1 is no limit."""
+def add_application(application: Callable[..., object], constants: dict[str, object],
+                    file_wrapper: type, /) -> None:
+    """Makes it the section's application. Each request's environ starts as a copy of `constants`."""
 def add_hook(moment: str, hook: Callable[[], object], /) -> None: ...
 def wrap_jobs(wrapper: Callable[[Callable[..., object]], Callable[..., object]], /) -> None: ...
 def setting(name: str, /) -> str | None: ...

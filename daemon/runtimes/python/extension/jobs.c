@@ -67,9 +67,10 @@ static PyObject *call(const struct python_job *target, brood_job *job)
     return result;
 }
 
-/* A child that comes back out of the job must not reply in the worker's place. */
-static _Noreturn void end_forked_child(void)
+void jobs_end_if_forked(void)
 {
+    if (!is_forked_by_job)
+        return;
     OWNED PyObject *error = glue_take_exception();
     Py_DecRef(glue_call("end_child", "(O)", error ?: Py_None));
     _exit(1);
@@ -80,8 +81,7 @@ static void run_job(brood_job *job, void *context)
     const struct python_job *target = context;
     glue_enter(target->section);
     PyObject *result = call(target, job);
-    if (is_forked_by_job)
-        end_forked_child();
+    jobs_end_if_forked();
     if (!result || !reply_write(job, result))
         brood_reply_error(job, "%s", glue_report(target->doing));
     Py_DecRef(result);

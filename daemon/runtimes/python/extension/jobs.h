@@ -11,3 +11,7 @@ PyObject *jobs_wrap_all(PyObject *self, PyObject *wrapper);
 
 /* In a new worker. A process that a job forks is then told apart from it. */
 void jobs_begin_in_worker(void);
+
+/* Ends such a process, which must not reply in the worker's place when it comes back out of the
+ * job. */
+void jobs_end_if_forked(void);

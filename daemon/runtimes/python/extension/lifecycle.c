@@ -23,10 +23,11 @@ static int conclude(brood_module *section, PyObject *result, const char *doing)
     return result ? 0 : brood_fail(section, "%s", glue_report(doing));
 }
 
-static int build(brood_module *section, const char *script, const char *module)
+static int build(brood_module *section, struct brood_code code)
 {
     glue_enter(section);
-    int status = conclude(section, glue_call("build", "(yz)", script, module), "the build");
+    int status = conclude(section, glue_call("build", "(yzz)", code.script, code.module, code.wsgi),
+                          "the build");
     glue_leave();
     return status;
 }

@@ -7,6 +7,7 @@
 #include "daemon/runtimes/python/extension/lifecycle.h"
 #include "daemon/runtimes/python/extension/tables.h"
 #include "daemon/runtimes/python/extension/walk.h"
+#include "daemon/runtimes/python/extension/wsgi.h"
 
 static PyObject *setting(PyObject *self, PyObject *name)
 {
@@ -66,6 +67,7 @@ static PyObject *reading_copies(PyObject *self, PyObject *unused)
 static PyMethodDef functions[] = {
     {"serve", lifecycle_serve, METH_VARARGS, NULL},
     {"add_job", jobs_add_job, METH_VARARGS, NULL},
+    {"add_application", wsgi_add_application, METH_VARARGS, NULL},
     {"add_hook", jobs_add_hook, METH_VARARGS, NULL},
     {"wrap_jobs", jobs_wrap_all, METH_O, NULL},
     {"setting", setting, METH_O, NULL},

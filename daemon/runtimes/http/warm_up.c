@@ -1,0 +1,89 @@
+#include "daemon/runtimes/http/warm_up.h"
+
+#include "daemon/runtimes/build.h"
+#include "daemon/runtimes/http/applications.h"
+#include "ipc/http_frame.h"
+
+#include <strings.h>
+
+static struct http_frame_response response; /* its status is 0 until it has come */
+
+static bool take_part(const char *bytes, size_t size, bool is_urgent)
+{
+    (void)is_urgent;
+    if (!response.status)
+        http_frame_read_response(bytes, size, &response);
+    return true;
+}
+
+static bool refuse_file(int fd)
+{
+    (void)fd;
+    return false;
+}
+
+/* `url` is a path, or has a scheme and a host before it. */
+static void write_request(struct buffer *payload, const char *url)
+{
+    struct http_frame_request frame = {.minor_version = 1,
+                                       .is_https = strncasecmp(url, "https:", 6) == 0};
+    const char *host = *url == '/' ? "localhost" : strstr(url, "//") + 2;
+    size_t host_size = strcspn(host, "/?#");
+    const char *target = *url == '/' ? url : host + host_size;
+    buffer_append(payload, &frame, sizeof frame);
+    buffer_printf(payload, "GET%c%s%.*s%c127.0.0.1%c%c%c%c", 0, *target == '/' ? "" : "/",
+                  (int)strcspn(target, "#"), target, 0, 0, 0, 0, 0);
+    buffer_printf(payload, "Host%c%.*s%cUser-Agent%cbrood warm_up%cAccept%c*/*%c", 0,
+                  (int)host_size, host, 0, 0, 0, 0, 0);
+    frame.text_size = (uint32_t)(buffer_size(payload) - sizeof frame);
+    memcpy(payload->data, &frame, sizeof frame);
+}
+
+static bool request(const struct job_type *application, const struct conf *conf,
+                    const struct conf_plugin *section, const char *url)
+{
+    static const struct job_courier courier = {.send_part = take_part, .send_file = refuse_file};
+    struct buffer payload = {0}, reply = {0};
+    write_request(&payload, url);
+    struct job job = {.args = &(struct resp_string){payload.data, buffer_size(&payload)},
+                      .arg_count = 1,
+                      .reply.out = &reply,
+                      .courier = &courier};
+    response.status = 0;
+    application->run(&job, application->context);
+    take_part(buffer_bytes(&reply), buffer_size(&reply), false);
+
+    /* An error is a RESP line. */
+    if (job.has_failed)
+        build_fail("%s:%u: the warm_up request for %s failed: %.*s", conf->path, section->line, url,
+                   (int)(buffer_size(&reply) - strlen("-ERR \r\n")), reply.data + strlen("-ERR "));
+    else if (response.status >= 400)
+        build_fail("%s:%u: the warm_up request for %s got the status %u", conf->path, section->line,
+                   url, response.status);
+    buffer_free(&payload);
+    buffer_free(&reply);
+    return !build_failure();
+}
+
+/* That of the first pool which serves the section. */
+static const char *script_name_of(const struct conf *conf, const struct conf_plugin *section)
+{
+    for (size_t i = 0; i < conf->pool_count; i++)
+        if (conf->pools[i].application &&
+            strcasecmp(conf->pools[i].application, section->name) == 0)
+            return conf->pools[i].script_name;
+    return NULL;
+}
+
+bool warm_up_run(const struct conf *conf, const struct conf_plugin *section)
+{
+    const struct job_type *application =
+        applications_mount(section->name, script_name_of(conf, section));
+    if (section->warm_up && !application)
+        return build_fail("%s:%u: the section \"%s\" has a warm_up, but is no application",
+                          conf->path, section->line, section->name);
+    for (char **url = section->warm_up; url && *url; url++)
+        if (!request(application, conf, section, *url))
+            return false;
+    return true;
+}
