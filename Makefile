@@ -11,6 +11,7 @@ CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
     $(WERROR)
 LANGUAGE = -std=gnu17 -D_GNU_SOURCE -DBROOD_VERSION='"$(VERSION)"' -I. -Idaemon/include \
+    $(LLHTTP_INCLUDE) \
     $(patsubst -I%,-isystem %,$(shell pkg-config --cflags-only-I $(LIBRARIES)))
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
 # What ipc/resp_write.c takes from C++ stays private, since an interpreter may bring a newer library.
@@ -37,8 +38,10 @@ $(BUILD)/obj/%.o: %.c Makefile
 # These may go into the master's library, which exports only what its public headers declare.
 $(addprefix $(BUILD)/obj/,conf/%.o ipc/%.o daemon/%.o): LANGUAGE += -fPIC -fno-plt -fvisibility=hidden
 
+include daemon/broker/llhttp.mk
+
 # Each program takes only the objects that it uses.
-$(BUILD)/libbrood.a: $(call objects,$(SOURCES))
+$(BUILD)/libbrood.a: $(call objects,$(SOURCES)) $(LLHTTP_OBJECTS)
 	rm -f $@ && $(AR) rcs $@ $^
 
 # The build has the layout of an installation, in which brood finds its files from its own path.

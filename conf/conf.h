@@ -4,6 +4,7 @@
  * owns everything that it points to. */
 #pragma once
 
+#include "conf/networks.h"
 #include "conf/runtimes.h"
 
 #include <stdbool.h>
@@ -14,6 +15,7 @@
 enum conf_heap { CONF_HEAP_HARDENED, CONF_HEAP_SYSTEM };
 enum conf_reload { CONF_RELOAD_OVERLAP, CONF_RELOAD_REPLACE };
 enum conf_rekey { CONF_REKEY_LAZY, CONF_REKEY_EAGER, CONF_REKEY_OPT_OUT };
+enum conf_protocol { CONF_PROTOCOL_RESP, CONF_PROTOCOL_HTTP };
 enum conf_key_format { CONF_KEY_TEXT, CONF_KEY_NOCASE, CONF_KEY_HEX };
 enum conf_quotes { CONF_QUOTES_AUTO, CONF_QUOTES_YES, CONF_QUOTES_NO };
 
@@ -63,10 +65,15 @@ struct conf_program {
 struct conf_pool {
     char *name;
     unsigned line;
-    char *listen;
-    char *application;  /* the section that gets every HTTP request, or NULL */
-    char *script_name;  /* its prefix, which begins with a slash and ends with none; or NULL */
-    char *listen_group; /* NULL: the daemon's own */
+    char *listen; /* see conf_is_tcp */
+    enum conf_protocol protocol;
+    char *application; /* the section that gets every HTTP request, or NULL */
+    char *script_name; /* its prefix, which begins with a slash and ends with none; or NULL */
+    char *token_file, *access_log; /* NULL when unset */
+    char *token; /* which conf_check_files reads, so that only the broker has it */
+    struct conf_networks trusted_proxies;
+    double client_timeout, keep_alive; /* 0: no limit */
+    char *listen_group;                /* NULL: the daemon's own */
     unsigned listen_mode;
     unsigned min_workers, max_workers; /* `workers` sets both; max_workers >= 1 */
     double idle_timeout;
@@ -93,6 +100,8 @@ struct conf {
     char **errors; /* each "file:line: cause", in file order; NULL when the file is good */
 
     char *control; /* NULL when unset. Filled in even when there are errors. */
+    char *metrics; /* NULL when unset; see conf_is_tcp */
+    uint64_t max_spill, max_total_spill;
     enum conf_heap heap;
     bool huge_pages;
     char **allow_threads; /* patterns; NULL when unset */
@@ -138,5 +147,11 @@ bool conf_find_group(const char *text, gid_t *group);
 /* The path of a program that is named by an absolute path or is in PATH, for the caller to free; or
  * NULL. */
 char *conf_find_program(const struct conf *conf, const char *name);
+
+/* Whether a socket is given as HOST:PORT, and not as a path. */
+static inline bool conf_is_tcp(const char *socket)
+{
+    return *socket != '/';
+}
 
 const char *conf_rekey_name(enum conf_rekey rekey);

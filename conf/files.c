@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <grp.h>
 #include <iconv.h>
+#include <libgen.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -106,6 +107,52 @@ static void check_group(struct conf *conf, const struct conf_pool *pool)
                     "there is no group \"%s\"", group);
 }
 
+/* A token has the characters that can stand in a header. The space and the byte order mark that an
+ * editor may put around it are not part of it. */
+static void read_token(struct conf *conf, struct conf_pool *pool)
+{
+    enum { LONGEST = 4096 };
+    char text[LONGEST + 1];
+    unsigned line = store_line_of(conf, pool->line, "token_file");
+    int error = probe(pool->token_file, R_OK);
+    FILE *file = error ? NULL : fopen(pool->token_file, "re");
+    if (!file) {
+        store_error(conf, line, "cannot read %s: %s", pool->token_file, strerror(error ?: errno));
+        return;
+    }
+    size_t size = fread(text, 1, LONGEST, file);
+    fclose(file);
+    text[size] = '\0';
+    const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), *end;
+    for (end = start += strspn(start, " \t\r\n"); *end > ' ' && *end <= '~';)
+        end++;
+    if (end == start || size == LONGEST || end + strspn(end, " \t\r\n") != text + size)
+        store_error(
+            conf, line,
+            "%s must hold one token, of ASCII with no spaces; `openssl rand -hex 32` makes one",
+            pool->token_file);
+    pool->token = store_copy(conf, start, (size_t)(end - start));
+}
+
+static void check_access_log(struct conf *conf, const struct conf_pool *pool)
+{
+    int error = probe(pool->access_log, W_OK);
+    if (error == ENOENT)
+        error = eaccess(dirname(store_printf(conf, "%s", pool->access_log)), W_OK) == 0 ? 0 : errno;
+    if (error)
+        store_error(conf, store_line_of(conf, pool->line, "access_log"), "cannot write %s: %s",
+                    pool->access_log, strerror(error));
+}
+
+static void check_pool(struct conf *conf, struct conf_pool *pool)
+{
+    check_group(conf, pool);
+    if (pool->token_file)
+        read_token(conf, pool);
+    if (pool->access_log)
+        check_access_log(conf, pool);
+}
+
 void conf_check_files(struct conf *conf)
 {
     for (size_t i = 0; i < conf->table_count; i++)
@@ -119,5 +166,5 @@ void conf_check_files(struct conf *conf)
         if (conf->programs[i].command)
             check_program(conf, conf->programs[i].line, "command", conf->programs[i].command[0]);
     for (size_t i = 0; i < conf->pool_count; i++)
-        check_group(conf, &conf->pools[i]);
+        check_pool(conf, &conf->pools[i]);
 }

@@ -99,6 +99,30 @@ static void check_application(struct conf *conf, const struct conf_pool *pool)
                     "\"script_name\" is for a pool with an \"application\"");
 }
 
+static void settle_protocol(struct conf *conf, struct conf_pool *pool)
+{
+    static const char *const for_http[] = {"application", "token_file",     "trusted_proxies",
+                                           "access_log",  "client_timeout", "keep_alive"};
+    if (pool->application && !store_line_of(conf, pool->line, "protocol"))
+        pool->protocol = CONF_PROTOCOL_HTTP;
+    bool is_http = pool->protocol == CONF_PROTOCOL_HTTP;
+    for (size_t i = 0; i < sizeof for_http / sizeof *for_http && !is_http; i++)
+        if (store_line_of(conf, pool->line, for_http[i]))
+            store_error(conf, store_line_of(conf, pool->line, for_http[i]),
+                        "\"%s\" is for a pool with \"protocol = http\"", for_http[i]);
+    if (!pool->listen || !conf_is_tcp(pool->listen))
+        return;
+    unsigned line = store_line_of(conf, pool->line, "listen");
+    if (!is_http)
+        store_error(conf, line,
+                    "\"listen\" must be the path of a Unix socket, not \"%s\"; only a pool with "
+                    "\"protocol = http\" can have a port",
+                    pool->listen);
+    else if (!pool->application && !store_line_of(conf, pool->line, "token_file"))
+        store_error(conf, line, "[pool:%s] serves jobs on TCP, and so needs a \"token_file\"",
+                    pool->name);
+}
+
 static void settle_workers(struct conf *conf, struct conf_pool *pool, unsigned cpus)
 {
     unsigned fixed = store_line_of(conf, pool->line, "workers");
@@ -121,6 +145,8 @@ static void settle_workers(struct conf *conf, struct conf_pool *pool, unsigned c
 /* The same text for every spelling of a path, even one whose folders are yet to be made. */
 static char *identity(struct conf *conf, const char *path)
 {
+    if (conf_is_tcp(path))
+        return store_printf(conf, "%s", path);
     char *known = store_alloc(conf, strlen(path) + 2), *end = known;
     char *rest = store_copy(conf, path, strlen(path));
     struct stat folder = {0}, status;
@@ -148,13 +174,18 @@ static char *identity(struct conf *conf, const char *path)
 static void check_sockets(struct conf *conf)
 {
     const char *control = conf->control ? identity(conf, conf->control) : "";
+    const char *metrics = conf->metrics ? identity(conf, conf->metrics) : "";
+    if (*metrics && strcmp(metrics, control) == 0)
+        store_error(conf, 0, "\"metrics\" and \"control\" name the same socket");
     char **sockets = store_alloc(conf, (conf->pool_count + 1) * sizeof *sockets);
     for (size_t i = 0; i < conf->pool_count; i++) {
         const struct conf_pool *pool = &conf->pools[i];
         if (!pool->listen)
             continue;
         sockets[i] = identity(conf, pool->listen);
-        const char *owner = strcmp(sockets[i], control) == 0 ? "\"control\"" : NULL;
+        const char *owner = strcmp(sockets[i], control) == 0   ? "\"control\""
+                            : strcmp(sockets[i], metrics) == 0 ? "\"metrics\""
+                                                               : NULL;
         for (size_t j = 0; j < i && !owner; j++)
             if (sockets[j] && strcmp(sockets[i], sockets[j]) == 0)
                 owner = store_printf(conf, "[pool:%s]", conf->pools[j].name);
@@ -198,6 +229,7 @@ void relations_settle(struct conf *conf)
     unsigned cpus = cpus_usable(SETTINGS_MAX_WORKERS);
     for (size_t i = 0; i < conf->pool_count; i++) {
         settle_workers(conf, &conf->pools[i], cpus);
+        settle_protocol(conf, &conf->pools[i]);
         check_application(conf, &conf->pools[i]);
     }
     check_sockets(conf);

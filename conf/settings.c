@@ -13,6 +13,7 @@
 
 static const struct setting daemon_settings[] = {
     {DAEMON(control), .read = value_socket},
+    {DAEMON(metrics), .read = value_listener},
     {DAEMON(heap), value_choice, "hardened", CHOICES("hardened", "system")},
     {DAEMON(huge_pages), value_switch, .preset = "yes"},
     {DAEMON(allow_threads), .read = value_columns},
@@ -24,6 +25,8 @@ static const struct setting daemon_settings[] = {
     {DAEMON(max_reply), value_size, "128M", .least = KIB, .most = GIB},
     {DAEMON(max_client_buffer), value_size, "1G", .least = KIB},
     {DAEMON(max_total_buffer), value_size, "4G", .least = KIB},
+    {DAEMON(max_spill), value_size, .preset = "1G"},
+    {DAEMON(max_total_spill), value_size, .preset = "4G"},
     {DAEMON(max_clients), value_count, "20000", .least = 1},
     {0},
 };
@@ -70,7 +73,13 @@ static const struct setting program_settings[] = {
 };
 
 static const struct setting pool_settings[] = {
-    {POOL(listen), value_socket, .required = true},
+    {POOL(listen), value_listener, .required = true},
+    {POOL(protocol), value_choice, "resp", CHOICES("resp", "http")},
+    {POOL(token_file), .read = value_path},
+    {POOL(trusted_proxies), value_networks, .preset = "127.0.0.0/8, ::1"},
+    {POOL(access_log), .read = value_path},
+    {POOL(client_timeout), value_duration, "60s", .zero_is_off = true},
+    {POOL(keep_alive), value_duration, "75s", .zero_is_off = true},
     {POOL(application), .read = value_text},
     {POOL(script_name), .read = value_prefix},
     {POOL(listen_group), .read = value_text},

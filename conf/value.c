@@ -120,6 +120,43 @@ bool value_socket(struct conf *conf, const struct setting *setting, const struct
     return true;
 }
 
+bool value_listener(struct conf *conf, const struct setting *setting,
+                    const struct conf_entry *entry, void *field)
+{
+    char *text = read_text(conf, entry);
+    if (!text || !is_network_address(text))
+        return text && value_socket(conf, setting, entry, field);
+    const char *colon = strrchr(text, ':');
+    unsigned long port = colon ? strtoul(colon + 1, NULL, 10) : 0;
+    if (port < 1 || port > 65535 || strchr(text, '/') ||
+        (*text == '[' ? colon[-1] != ']' : strchr(text, ':') != colon))
+        return refuse(conf, entry, text,
+                      "the path of a Unix socket, or for HTTP a host and a port, such as "
+                      "127.0.0.1:8000 or [::1]:8000");
+    *(char **)field = text;
+    return true;
+}
+
+bool value_networks(struct conf *conf, const struct setting *setting,
+                    const struct conf_entry *entry, void *field)
+{
+    (void)setting;
+    char **list = syntax_list(conf, entry, ", \t");
+    struct conf_networks networks = {0};
+    for (char **item = list; item && *item; item++) {
+        struct conf_network network = {0};
+        if (is_one_of(*item, "none"))
+            continue;
+        if (!is_one_of(*item, "all|*") && !conf_read_network(*item, &network))
+            return refuse(conf, entry, *item,
+                          "addresses or networks, such as 10.0.0.0/8; or all, or none");
+        networks.list = store_extend(conf, networks.list, networks.count, sizeof network);
+        networks.list[networks.count++] = network;
+    }
+    *(struct conf_networks *)field = networks;
+    return list && (*list || fail_empty(conf, entry));
+}
+
 bool value_encoding(struct conf *conf, const struct setting *setting,
                     const struct conf_entry *entry, void *field)
 {

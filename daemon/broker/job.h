@@ -18,6 +18,17 @@ enum outcome {
     OUTCOME_DROPPED,    /* it never started, and its source has closed */
 };
 
+/* The word that begins the error of a job that failed in this way. */
+static inline const char *job_outcome_word(enum outcome outcome)
+{
+    static const char *const words[] = {
+        [OUTCOME_ERROR] = "ERR",          [OUTCOME_CRASHED] = "CRASHED",
+        [OUTCOME_TIMEOUT] = "TIMEOUT",    [OUTCOME_OVERLOADED] = "OVERLOADED",
+        [OUTCOME_DROPPED] = "OVERLOADED",
+    };
+    return words[outcome];
+}
+
 /* The last bytes of a reply, or a part that more will follow. */
 struct job_reply {
     const char *bytes; /* NULL when they lie in the room that the handler has made */

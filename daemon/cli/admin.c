@@ -4,6 +4,7 @@
 #include "daemon/cli/view.h"
 #include "daemon/util/control_path.h"
 #include "daemon/util/log.h"
+#include "daemon/util/prometheus.h"
 #include "ipc/resp_reply.h"
 #include "ipc/unix_socket.h"
 
@@ -47,7 +48,8 @@ static bool is_trusted(uid_t user, void *context)
         const struct conf *conf = conf_of(search);
         trusted = owns_file_or_folder(user, search->ini_path);
         for (size_t i = 0; i < conf->pool_count; i++)
-            trusted |= conf->pools[i].listen && owns_file_or_folder(user, conf->pools[i].listen);
+            trusted |= conf->pools[i].listen && !conf_is_tcp(conf->pools[i].listen) &&
+                       owns_file_or_folder(user, conf->pools[i].listen);
     }
     if (!trusted)
         search->stranger = user;
@@ -135,7 +137,7 @@ int cli_status(const struct options *options)
         json_dumpf(status, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
         putchar('\n');
     } else if (options->prometheus) {
-        view_prometheus(status);
+        prometheus_write(stdout, status);
     } else {
         view_table(status);
     }

@@ -1,7 +1,7 @@
 #include "daemon/cli/cli.h"
 #include "daemon/cli/link.h"
-#include "daemon/cli/render.h"
 #include "daemon/util/log.h"
+#include "daemon/util/render.h"
 #include "ipc/frame.h"
 #include "ipc/resp_write.h"
 
@@ -152,7 +152,7 @@ static bool connect_to_pool(const struct options *options, struct link *link)
     const char *path = options->socket;
     if (!path && !options->has_config && !options->pool)
         path = getenv("BROOD_SOCKET");
-    char *configured = path ? NULL : cli_pool_socket(options);
+    char *configured = path ? NULL : cli_pool_socket(options, true);
     bool is_open = (path || configured) && link_open(link, path ?: configured);
     free(configured);
     return is_open;

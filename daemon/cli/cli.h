@@ -28,4 +28,4 @@ int cli_stop(const struct options *options);
 bool cli_report_errors(const struct conf *conf);
 
 /* The socket of the pool that the options name, or of the first. NULL after saying why. */
-char *cli_pool_socket(const struct options *options);
+char *cli_pool_socket(const struct options *options, bool must_speak_resp);

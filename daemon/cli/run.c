@@ -74,7 +74,7 @@ static int run_command(struct run *run, char **words)
 
 int cli_run(const struct options *options)
 {
-    char *socket = cli_pool_socket(options);
+    char *socket = cli_pool_socket(options, false);
     if (!socket)
         return 1;
     setenv("BROOD_SOCKET", socket, true);

@@ -29,7 +29,7 @@ double view_total(json_t *object)
 
 static struct process_text size_of(const json_t *object, const char *key)
 {
-    return process_describe_bytes((uint64_t)view_number(object, key));
+    return process_describe_bytes((uint64_t)status_json_number(object, key));
 }
 
 static int name_width(const json_t *list, int least)
@@ -37,8 +37,8 @@ static int name_width(const json_t *list, int least)
     size_t i, width = (size_t)least;
     const json_t *item;
     json_array_foreach (list, i, item)
-        if (strlen(view_string(item, "name")) > width)
-            width = strlen(view_string(item, "name"));
+        if (strlen(status_json_string(item, "name")) > width)
+            width = strlen(status_json_string(item, "name"));
     return (int)width;
 }
 
@@ -48,15 +48,17 @@ static void print_generations(const json_t *list)
     const json_t *item;
     printf("\nGENERATION  STATE      MASTER     SHARED  HUGE PAGES    PRIVATE  BUILD\n");
     json_array_foreach (list, i, item) {
-        printf("%10.0f  %-8s  %7.0f  %9s  %10s  %9s  ", view_number(item, "generation"),
-               view_string(item, "state"), view_number(item, "pid"),
+        printf("%10.0f  %-8s  %7.0f  %9s  %10s  %9s  ", status_json_number(item, "generation"),
+               status_json_string(item, "state"), status_json_number(item, "pid"),
                size_of(item, "shared_bytes").text, size_of(item, "huge_bytes").text,
                size_of(item, "private_bytes").text);
-        double seconds = view_number(item, "build_seconds") + view_number(item, "freeze_seconds");
+        double seconds =
+            status_json_number(item, "build_seconds") + status_json_number(item, "freeze_seconds");
         if (json_object_get(item, "progress"))
-            printf("%s %.0f%%\n", view_string(item, "step"), 100 * view_number(item, "progress"));
+            printf("%s %.0f%%\n", status_json_string(item, "step"),
+                   100 * status_json_number(item, "progress"));
         else
-            puts(seconds ? view_duration(1e6 * seconds).text : view_string(item, "step"));
+            puts(seconds ? view_duration(1e6 * seconds).text : status_json_string(item, "step"));
     }
 }
 
@@ -69,10 +71,10 @@ static void print_tables(const json_t *list)
         printf("\n%-*s        ROWS  FILE TIME            FILE\n", width, "TABLE");
     json_array_foreach (list, i, item) {
         char when[32];
-        time_t time = (time_t)view_number(item, "file_time");
+        time_t time = (time_t)status_json_number(item, "file_time");
         strftime(when, sizeof when, "%F %T", localtime(&time));
-        printf("%-*s  %10.0f  %s  %s\n", width, view_string(item, "name"),
-               view_number(item, "rows"), when, view_string(item, "file"));
+        printf("%-*s  %10.0f  %s  %s\n", width, status_json_string(item, "name"),
+               status_json_number(item, "rows"), when, status_json_string(item, "file"));
     }
 }
 
@@ -87,11 +89,12 @@ static void print_pools(const json_t *list)
         json_t *jobs = json_object_get(pool, "jobs");
         const json_t *latency = json_object_get(pool, "latency");
         printf("%-*s  %-7s  %7.0f  %6.0f  %10.0f  %6.0f  %8s  %8s  %s\n", width,
-               view_string(pool, "name"), view_string(pool, "rekey"),
-               view_number(pool, "connections"), view_number(pool, "queued"), view_total(jobs),
-               view_total(jobs) - view_number(jobs, "ok"),
-               view_duration(view_number(latency, "p50_us")).text,
-               view_duration(view_number(latency, "p99_us")).text, view_string(pool, "listen"));
+               status_json_string(pool, "name"), status_json_string(pool, "rekey"),
+               status_json_number(pool, "connections"), status_json_number(pool, "queued"),
+               view_total(jobs), view_total(jobs) - status_json_number(jobs, "ok"),
+               view_duration(status_json_number(latency, "p50_us")).text,
+               view_duration(status_json_number(latency, "p99_us")).text,
+               status_json_string(pool, "listen"));
     }
 }
 
@@ -104,11 +107,11 @@ static void print_workers(const json_t *pools)
            "POOL");
     json_array_foreach (pools, i, pool)
         json_array_foreach (json_object_get(pool, "workers"), j, worker) {
-            double start = view_number(worker, "start_us");
+            double start = status_json_number(worker, "start_us");
             printf("%-*s  %7.0f  %10.0f  %-8s  %10.0f  %8s  %9s\n", width,
-                   view_string(pool, "name"), view_number(worker, "pid"),
-                   view_number(worker, "generation"), view_string(worker, "state"),
-                   view_number(worker, "jobs"), start ? view_duration(start).text : "-",
+                   status_json_string(pool, "name"), status_json_number(worker, "pid"),
+                   status_json_number(worker, "generation"), status_json_string(worker, "state"),
+                   status_json_number(worker, "jobs"), start ? view_duration(start).text : "-",
                    size_of(worker, "private_bytes").text);
         }
 }
@@ -116,13 +119,13 @@ static void print_workers(const json_t *pools)
 void view_table(const json_t *status)
 {
     const json_t *broker = json_object_get(status, "broker");
-    long up = (long)view_number(broker, "uptime_seconds");
+    long up = (long)status_json_number(broker, "uptime_seconds");
     printf("brood %s is %s: pid %.0f, up %ld:%02ld:%02ld, reloads: %.0f good, %.0f failed\n",
-           view_string(status, "version"), view_string(status, "state"), view_number(broker, "pid"),
-           up / 3600, up / 60 % 60, up % 60, view_number(status, "reloads"),
-           view_number(status, "failed_reloads"));
-    if (*view_string(status, "last_failure"))
-        printf("The last build failed: %s\n", view_string(status, "last_failure"));
+           status_json_string(status, "version"), status_json_string(status, "state"),
+           status_json_number(broker, "pid"), up / 3600, up / 60 % 60, up % 60,
+           status_json_number(status, "reloads"), status_json_number(status, "failed_reloads"));
+    if (*status_json_string(status, "last_failure"))
+        printf("The last build failed: %s\n", status_json_string(status, "last_failure"));
     print_generations(json_object_get(status, "generations"));
     print_tables(json_object_get(status, "tables"));
     print_pools(json_object_get(status, "pools"));

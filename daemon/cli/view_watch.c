@@ -46,7 +46,8 @@ static void record(struct history *history, const json_t *pool)
     }
     double now = clock_seconds();
     double newest[SERIES_COUNT] = {(double)jobs / (now - history->seen_at),
-                                   latency_percentile(recent, 0.99), view_number(pool, "queued")};
+                                   latency_percentile(recent, 0.99),
+                                   status_json_number(pool, "queued")};
     history->seen_at = now;
     for (size_t i = 0; i < SERIES_COUNT; i++) {
         memmove(history->samples[i], history->samples[i] + 1, (SAMPLES - 1) * sizeof(double));
@@ -76,7 +77,7 @@ void view_watch(const json_t *status)
     if (isatty(STDOUT_FILENO))
         fputs("\033[H\033[J", stdout);
     json_array_foreach (json_object_get(status, "pools"), i, pool) {
-        struct history *history = history_of(view_string(pool, "name"));
+        struct history *history = history_of(status_json_string(pool, "name"));
         record(history, pool);
         printf("[pool:%s]\n", history->pool);
         print_sparkline("jobs a second", history->samples[SERIES_RATE], false);

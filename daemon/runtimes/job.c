@@ -93,6 +93,13 @@ void job_fail(struct job *job, const char *format, ...)
     job->reply.limit = limit;
 }
 
+void job_run(const struct job_type *type, struct job *job)
+{
+    type->run(job, type->context);
+    if (job->reply.overflowed)
+        job_fail(job, "the reply is larger than max_reply (%zu bytes)", job->reply.limit);
+}
+
 void job_allow(char *const *patterns, bool has_sandbox)
 {
     allowed = patterns;

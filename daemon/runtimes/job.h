@@ -20,7 +20,7 @@ struct job_courier {
 struct job {
     const struct resp_string *args; /* after the name; each is followed by a NUL */
     size_t arg_count;
-    struct resp_writer reply; /* takes exactly one value; the worker handles `overflowed` */
+    struct resp_writer reply; /* takes exactly one value; job_run handles `overflowed` */
     size_t reply_start;       /* where in reply.out that value begins */
     bool has_failed;          /* job_fail has been called */
     const struct job_courier *courier;
@@ -43,6 +43,9 @@ struct job_type {
  * broker, or that no client could send, it calls build_fail and returns false. */
 bool job_register(const struct job_type *type);
 
+/* Runs it, and fails it if its reply is over the limit. */
+void job_run(const struct job_type *type, struct job *job);
+
 /* Replaces whatever the job has replied so far with "ERR " and the message. */
 void job_fail(struct job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
@@ -52,6 +55,8 @@ void job_allow(char *const *patterns, bool has_sandbox);
 
 /* Whether one entry of such a list names any job. */
 bool job_pattern_matches(const char *pattern);
+
+#define JOB_UNKNOWN_FORMAT "unknown command '%.*s': this pool has no such job"
 
 /* NULL for a job that is unknown or not allowed. */
 const struct job_type *job_find(struct resp_string name);

@@ -10,7 +10,6 @@
 #include "ipc/message.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,7 +25,7 @@ enum {
 struct loop {
     struct channel *channel;
     const struct conf *conf;
-    const struct job_type *application; /* or NULL */
+    const struct job_type *application;
     struct buffer inbox, reply;
     struct resp_words words;
     uint32_t number;        /* of the running job */
@@ -153,13 +152,22 @@ static bool send_file(int fd)
     return ask_about_file(MESSAGE_FILE, (int[MESSAGE_FDS]){fd, -1});
 }
 
+static void run_ping(struct job *job, void *context)
+{
+    (void)context;
+    if (job->arg_count)
+        resp_write_string(&job->reply, job->args[0].bytes, job->args[0].size);
+    else
+        resp_write_status(&job->reply, "PONG");
+}
+
 /* These two return what the job cost. */
 
 static uint64_t run_type(struct loop *loop, const struct job_type *type, struct job *job)
 {
     loop->began_ns = type->instant ? 0 : clock_ns();
     report_running_job = type;
-    type->run(job, type->context);
+    job_run(type, job);
     report_running_job = NULL;
     return type->instant ? INSTANT_NS * (1 + job->arg_count / 4) : clock_ns() - loop->began_ns + 1;
 }
@@ -174,21 +182,10 @@ static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, s
     if (type)
         return run_type(loop, type, job);
     /* The broker passes PING on while a pool cannot serve, to have it wait like any job. */
-    if (job_name_reserved(name) != RESERVED_PING)
-        job_fail(job, "unknown command '%.*s': this pool has no such job", JOB_NAME_MAX,
-                 name.bytes);
-    else if (job->arg_count)
-        resp_write_string(&job->reply, job->args[0].bytes, job->args[0].size);
-    else
-        resp_write_status(&job->reply, "PONG");
-    return INSTANT_NS;
-}
-
-static uint64_t run_request(struct loop *loop, struct job *job)
-{
-    if (loop->application)
-        return run_type(loop, loop->application, job);
-    job_fail(job, "this pool has no application");
+    static const struct job_type ping = {.name = "ping", .run = run_ping, .instant = true};
+    if (job_name_reserved(name) == RESERVED_PING)
+        return run_type(loop, &ping, job);
+    job_fail(job, JOB_UNKNOWN_FORMAT, JOB_NAME_MAX, name.bytes);
     return INSTANT_NS;
 }
 
@@ -206,11 +203,8 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
                   .limit = loop->conf->max_reply},
         .courier = &courier,
     };
-    uint64_t cost = request->kind == FRAME_JOB_HTTP ? run_request(loop, &job)
+    uint64_t cost = request->kind == FRAME_JOB_HTTP ? run_type(loop, loop->application, &job)
                                                     : run_by_name(loop, &job, payload, whole.size);
-    if (job.reply.overflowed)
-        job_fail(&job, "the reply is larger than max_reply (%" PRIu64 " bytes)",
-                 loop->conf->max_reply);
 
     struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),
                           .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST,

@@ -5,6 +5,7 @@
 #include "daemon/runtimes/job.h"
 #include "ipc/channel.h"
 
-/* `application`, which may be NULL, gets the HTTP requests. It exits when the broker hangs up. */
+/* `application` gets the requests of an HTTP pool, and is NULL in any other. It exits when the
+ * broker hangs up. */
 _Noreturn void loop_run(struct channel *channel, const struct conf *conf,
                         const struct job_type *application);

@@ -9,6 +9,7 @@
 #include "daemon/util/clock.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
+#include "daemon/worker/http_jobs.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/sandbox.h"
 #include "ipc/message.h"
@@ -98,6 +99,9 @@ void worker_main(const struct worker_heritage *heritage)
     ready.ready.rekey_ns = heap_stats().rekey_ns;
     ready.ready.start_ns = clock_ns() - heritage->before_fork_ns;
     message_send(PROCESS_SOCKET_FD, ready, NULL, NULL);
-    loop_run(&channel, heritage->conf,
-             pool->application ? applications_mount(pool->application, pool->script_name) : NULL);
+    const struct job_type *application = NULL;
+    if (pool->protocol == CONF_PROTOCOL_HTTP)
+        application = pool->application ? applications_mount(pool->application, pool->script_name)
+                                        : http_jobs_application(heritage->conf);
+    loop_run(&channel, heritage->conf, application);
 }

@@ -1,7 +1,7 @@
 /* Any bytes as a request and as a reply. A request must measure the same however it arrives, and
  * its words must survive being written and read again. */
-#include "daemon/cli/render.h"
 #include "daemon/util/job_name.h"
+#include "daemon/util/render.h"
 #include "ipc/resp_reply.h"
 #include "ipc/resp_write.h"
 

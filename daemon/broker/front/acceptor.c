@@ -73,6 +73,9 @@ static void admit(struct acceptor *acceptor, int fd)
         turn_away_stranger(fd);
     else if (is_client && connection_client_count() >= in_force->max_clients)
         turn_away(acceptor, fd, "too many connections (max_clients)");
+    else if (acceptor->endpoint->most_connections &&
+             acceptor->endpoint->connection_count >= acceptor->endpoint->most_connections)
+        turn_away(acceptor, fd, "too many connections to the metrics socket");
     else if (is_client && !leaves_enough(fd))
         turn_away(acceptor, fd, NO_DESCRIPTORS);
     else if (!connection_open(fd, acceptor->endpoint))

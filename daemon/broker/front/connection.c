@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -63,6 +64,10 @@ static void close_now(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
         return;
+    if (connection->resets_if_cut &&
+        (connection->state != CONNECTION_REFUSED || outbox_has_output(&connection->outbox)))
+        setsockopt(connection->reader.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true},
+                   sizeof(struct linger));
     connection->state = CONNECTION_CLOSED;
     ev_io_stop(EV_DEFAULT_UC, &connection->reader);
     ev_io_stop(EV_DEFAULT_UC, &connection->writer);
@@ -84,13 +89,42 @@ static void log_loss(const char *cause)
                   cause, count);
 }
 
-void connection_break(struct connection *connection)
+void connection_cut(struct connection *connection)
 {
     if (!connection_wants_replies(connection))
         return;
-    log_loss("the broker is out of memory");
     connection->state = CONNECTION_BROKEN;
     connection_touch(connection);
+}
+
+void connection_break(struct connection *connection)
+{
+    if (connection_wants_replies(connection))
+        log_loss("the broker is out of memory");
+    connection_cut(connection);
+}
+
+void connection_reset_if_cut(struct connection *connection)
+{
+    connection->resets_if_cut = true;
+}
+
+char *connection_reserve(struct connection *connection, size_t size)
+{
+    char *room = connection_wants_replies(connection)
+                     ? buffer_try_reserve(&connection->outbox.tail, size)
+                     : NULL;
+    if (!room)
+        connection_break(connection);
+    return room;
+}
+
+void connection_send_file(struct connection *connection, struct spill file, uint64_t offset,
+                          uint64_t size)
+{
+    if (!outbox_add_file(&connection->outbox, file, offset,
+                         connection_wants_replies(connection) ? size : 0))
+        connection_break(connection);
 }
 
 void connection_refuse(struct connection *connection, enum refusal refusal, const char *cause)
@@ -103,6 +137,14 @@ void connection_refuse(struct connection *connection, enum refusal refusal, cons
     inbox_truncate(&connection->inbox, connection->endpoint->protocol->give_up_input(connection));
     count_buffers(connection);
     connection_touch(connection);
+}
+
+void connection_hang_up(struct connection *connection)
+{
+    if (connection->state == CONNECTION_OPEN)
+        connection->expects_no_more = !buffer_size(&connection->inbox.buffer);
+    connection_refuse(connection, REFUSAL_NONE, NULL);
+    connection->refusal = REFUSAL_NONE;
 }
 
 void connection_drain_all(struct endpoint *endpoint)
@@ -167,7 +209,7 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 /* How long the client has kept the broker waiting. Waiting for its own jobs is no fault of its. */
 static double time_stuck(const struct connection *connection)
 {
-    if (outbox_size(&connection->outbox))
+    if (outbox_has_output(&connection->outbox))
         return events_now - connection->active_at;
     if (source_is_active(&connection->source))
         return 0;
@@ -195,7 +237,8 @@ static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
     enum account_limit limit = account_limit_reached(account_sum(&connection->account));
     bool is_open = connection->state == CONNECTION_OPEN;
     bool is_stuck = time_stuck(connection) > (is_open ? STUCK_SECONDS : LINGER_SECONDS);
-    bool is_leaving = !outbox_size(&connection->outbox) && (!is_open || is_draining(connection));
+    bool is_leaving =
+        !outbox_has_output(&connection->outbox) && (!is_open || is_draining(connection));
     if ((is_stuck && is_leaving) ||
         (connection->state != CONNECTION_REFUSED && peer_has_gone(connection))) {
         close_now(connection);
@@ -222,6 +265,7 @@ bool connection_open(int fd, struct endpoint *endpoint)
     }
     connection->endpoint = endpoint;
     connection->accept_until = UINT64_MAX;
+    connection->active_at = events_now;
     outbox_init(&connection->outbox);
     STAILQ_INIT(&connection->pipeline.requests);
     ev_io_init(&connection->reader, on_readable, fd, EV_READ);
@@ -240,6 +284,8 @@ bool connection_open(int fd, struct endpoint *endpoint)
 static void destroy(struct connection *connection)
 {
     struct endpoint *endpoint = connection->endpoint;
+    if (endpoint->protocol->release)
+        endpoint->protocol->release(connection);
     INVARIANT(!account_sum(&connection->account));
     source_destroy(&connection->source);
     TAILQ_REMOVE(&endpoint->connections, connection, in_endpoint);
@@ -258,6 +304,10 @@ static size_t undelivered(const struct connection *connection)
 /* A pinned group goes on whether or not the client reads, since a generation waits for it. */
 bool connection_has_room(const struct connection *connection)
 {
+    if (connection->endpoint->protocol->is_serial)
+        return connection->state == CONNECTION_OPEN && !connection->pipeline.count &&
+               !outbox_has_file(&connection->outbox) &&
+               outbox_size(&connection->outbox) < ACCOUNT_SMALL / 2;
     size_t size = connection->account.bytes[ACCOUNT_BOOKKEEPING];
     if (!source_is_pinned(&connection->source))
         size += outbox_size(&connection->outbox) + undelivered(connection);
@@ -303,24 +353,27 @@ static void say_last_words(struct connection *connection)
 /* False if the client has gone. */
 static bool write_out(struct connection *connection)
 {
-    if (!outbox_size(&connection->outbox) || ev_is_active(&connection->writer))
+    if (!outbox_has_output(&connection->outbox) || ev_is_active(&connection->writer))
         return true;
     ssize_t sent = outbox_send(&connection->outbox, connection->writer.fd);
     if (sent < 0 && errno != EAGAIN && errno != EINTR)
         return false;
     if (sent > 0)
         connection->active_at = events_now;
-    if (outbox_size(&connection->outbox))
+    /* A worker may be waiting for the room that this has made. */
+    if (sent > 0 && connection->pipeline.count && connection->endpoint->protocol->is_serial)
+        events_hurry();
+    if (outbox_has_output(&connection->outbox))
         ev_io_start(EV_DEFAULT_UC, &connection->writer);
     return true;
 }
 
 static bool is_finished(const struct connection *connection)
 {
-    if (connection->pipeline.count || outbox_size(&connection->outbox))
+    if (connection->pipeline.count || outbox_has_output(&connection->outbox))
         return false;
     if (connection->state == CONNECTION_REFUSED)
-        return connection->peer_is_done || is_draining(connection);
+        return connection->peer_is_done || connection->expects_no_more || is_draining(connection);
     if (connection->input_state == INPUT_LEFT)
         return false;
     return connection->peer_is_done ||
@@ -330,21 +383,29 @@ static bool is_finished(const struct connection *connection)
 static void watch(struct connection *connection)
 {
     bool is_open = connection->state == CONNECTION_OPEN,
-         has_output = outbox_size(&connection->outbox);
+         has_output = outbox_has_output(&connection->outbox);
     size_t held = account_sum(&connection->account);
-    bool reads = !connection->peer_is_done && !(is_open && account_limit_reached(held));
+    const struct protocol *protocol = connection->endpoint->protocol;
+    bool is_far_ahead = protocol->is_serial && connection->input_state == INPUT_LEFT &&
+                        buffer_size(&connection->inbox.buffer) >= ACCOUNT_SMALL / 2;
+    bool reads =
+        !connection->peer_is_done && !(is_open && (is_far_ahead || account_limit_reached(held)));
     if (reads)
         ev_io_start(EV_DEFAULT_UC, &connection->reader);
     else
         ev_io_stop(EV_DEFAULT_UC, &connection->reader);
 
-    if ((is_open && !reads) || is_draining(connection))
+    if ((is_open && !reads && !is_far_ahead) || is_draining(connection))
         events_wake_within(&connection->timer, PROBE_SECONDS);
     else if (spares_is_mostly_empty(&connection->inbox.buffer) ||
              spares_is_mostly_empty(&connection->outbox.tail))
         events_wake_within(&connection->timer, BUFFER_KEEP_MS / 1e3);
     else if (!is_open || held >= ACCOUNT_SMALL)
         events_wake_within(&connection->timer, SLOW_PROBE_SECONDS);
+
+    double delay = protocol->enforce_deadlines ? protocol->enforce_deadlines(connection) : INFINITY;
+    if (delay < INFINITY)
+        events_wake_within(&connection->timer, delay);
 
     /* Closing would cut off a client that is still writing before it has read why. */
     if (connection->state == CONNECTION_REFUSED && !has_output)

@@ -23,9 +23,12 @@ TAILQ_HEAD(connection_list, connection);
 
 struct endpoint {
     const struct protocol *protocol;
-    /* Whether a job would be run soon. NULL for the control socket, which max_clients leaves out.
+    /* Whether a job would be run soon. NULL for the control and metrics sockets, which max_clients
+     * leaves out.
      */
     bool (*can_serve)(const struct endpoint *endpoint);
+    size_t most_connections; /* for one that max_clients leaves out; 0 for no limit */
+    struct http_site *site;  /* for HTTP, and else NULL */
     struct queue queue;
     struct connection_list connections;
     size_t connection_count;
@@ -36,7 +39,7 @@ enum connection_state {
     CONNECTION_OPEN,
     CONNECTION_REFUSING, /* what it sends is thrown away; what was admitted is being answered */
     CONNECTION_REFUSED,  /* its last words are in the outbox too */
-    CONNECTION_BROKEN,   /* a reply was lost for lack of memory, so it closes in this pass */
+    CONNECTION_BROKEN,   /* a reply was lost or the client is overdue, so it closes in this pass */
     CONNECTION_CLOSED,
 };
 
@@ -56,6 +59,8 @@ struct connection {
     enum input_state input_state;
     bool is_touched;
     bool peer_is_done;     /* it will send no more */
+    bool expects_no_more;  /* it has said so, and need not be waited for when it is hung up on */
+    bool resets_if_cut;    /* an orderly close would pass for the end of a reply */
     uint64_t accept_until; /* in a drain: a request that starts here or later came too late */
     enum refusal refusal;
     const char *refusal_cause;
@@ -86,8 +91,23 @@ size_t connection_client_count(void);
 /* Answers what has been admitted, says why no more will be, and hangs up. `cause` must last. */
 void connection_refuse(struct connection *connection, enum refusal refusal, const char *cause);
 
-/* Gives it up, for an allocation that failed. It is safe in a job's handler. */
+/* The same, with no last words, for a client that knows. */
+void connection_hang_up(struct connection *connection);
+
+/* These give it up at once, the second for an allocation that failed. They are safe in a job's
+ * handler. */
+void connection_cut(struct connection *connection);
 void connection_break(struct connection *connection);
+
+/* From now on, any end but that of connection_hang_up comes to the client as a TCP reset. */
+void connection_reset_if_cut(struct connection *connection);
+
+/* Room at the end of the outbox, for outbox_commit. NULL if nothing can be sent any more. */
+char *connection_reserve(struct connection *connection, size_t size);
+
+/* Adds part of a file to the outbox, and takes the file over. */
+void connection_send_file(struct connection *connection, struct spill file, uint64_t offset,
+                          uint64_t size);
 
 /* The first accepts no request that a client has not begun to send, and hangs up on each when its
  * others are answered. The second hangs up now. */
@@ -112,4 +132,10 @@ static inline bool connection_wants_replies(const struct connection *connection)
 static inline bool connection_is_too_late(const struct connection *connection)
 {
     return connection->inbox.consumed >= connection->accept_until;
+}
+
+/* Whether no request after those that have been admitted will be run. */
+static inline bool connection_is_on_its_last(const struct connection *connection)
+{
+    return connection->state != CONNECTION_OPEN || connection_is_too_late(connection);
 }

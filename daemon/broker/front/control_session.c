@@ -114,8 +114,10 @@ static size_t give_up_input(struct connection *connection)
 
 struct endpoint *control_session_init(const struct control_actions *to_take)
 {
-    static const struct protocol protocol = {sizeof(struct session), admit, give_up_input,
-                                             resp_input_write_refusal};
+    static const struct protocol protocol = {.session_size = sizeof(struct session),
+                                             .admit = admit,
+                                             .give_up_input = give_up_input,
+                                             .write_refusal = resp_input_write_refusal};
     static struct endpoint endpoint;
     actions = to_take;
     connection_init_endpoint(&endpoint, &protocol, NULL);

@@ -2,10 +2,12 @@
 
 #include "daemon/broker/front/acceptor.h"
 #include "daemon/util/log.h"
+#include "ipc/tcp_socket.h"
 #include "ipc/unix_socket.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -15,9 +17,10 @@
 
 struct listener {
     LIST_ENTRY(listener) in_all;
-    char *path;
+    char *path; /* or HOST:PORT */
     struct stat file;
-    bool is_passed; /* systemd owns the socket and its file */
+    union tcp_address address; /* its family is 0 for a Unix socket */
+    bool is_passed;            /* systemd owns the socket and its file */
     bool is_served;
     struct acceptor acceptor;
 };
@@ -28,14 +31,27 @@ static struct listener *add(int fd, const char *path)
 {
     struct listener *listener = buffer_must(calloc(1, sizeof *listener));
     listener->path = buffer_must(strdup(path));
-    stat(path, &listener->file);
+    if (conf_is_tcp(path))
+        getsockname(fd, &listener->address.any, &(socklen_t){sizeof listener->address});
+    else
+        stat(path, &listener->file);
     acceptor_init(&listener->acceptor, fd);
     LIST_INSERT_HEAD(&listeners, listener, in_all);
     return listener;
 }
 
+static bool is_tcp(const struct listener *listener)
+{
+    return listener->address.any.sa_family;
+}
+
 static bool is_at(const struct listener *listener, const char *path)
 {
+    union tcp_address address;
+    if (conf_is_tcp(path))
+        return is_tcp(listener) && (strcmp(path, listener->path) == 0 ||
+                                    (tcp_socket_resolve(path, &address) &&
+                                     tcp_socket_is_same(&address, &listener->address)));
     struct stat file;
     return stat(path, &file) == 0 && file.st_dev == listener->file.st_dev &&
            file.st_ino == listener->file.st_ino;
@@ -53,7 +69,7 @@ static struct listener *find(const char *path)
 /* Who has connected to a passed socket waits there for the next daemon. */
 static void release(struct listener *listener)
 {
-    if (!listener->is_passed && is_at(listener, listener->path))
+    if (!listener->is_passed && !is_tcp(listener) && is_at(listener, listener->path))
         unlink(listener->path);
     acceptor_close(&listener->acceptor, !listener->is_passed);
     listener->is_served = false;
@@ -65,24 +81,40 @@ static void release(struct listener *listener)
     free(listener);
 }
 
+/* Names it by its path, or by its port. False if it is no listening socket of either kind. */
+static bool name_passed(int fd, char *name, size_t size)
+{
+    union {
+        struct sockaddr_un local;
+        union tcp_address tcp;
+    } address = {0};
+    if (sd_is_socket(fd, AF_UNSPEC, SOCK_STREAM, 1) <= 0 ||
+        getsockname(fd, &address.tcp.any, &(socklen_t){sizeof address}) < 0)
+        return false;
+    if (address.local.sun_family == AF_UNIX) {
+        snprintf(name, size, "%.*s", (int)sizeof address.local.sun_path, address.local.sun_path);
+        return *name == '/';
+    }
+    snprintf(name, size, "on port %u", ntohs(address.tcp.v4.sin_port));
+    tcp_socket_send_promptly(fd);
+    return sd_is_socket_inet(fd, AF_UNSPEC, SOCK_STREAM, 1, 0) > 0;
+}
+
 bool listener_init(void)
 {
     acceptor_reserve_descriptor();
     int count = sd_listen_fds(true);
     for (int fd = SD_LISTEN_FDS_START; fd < SD_LISTEN_FDS_START + count; fd++) {
-        struct {
-            struct sockaddr_un address;
-            char nul;
-        } name = {0};
-        socklen_t size = sizeof name.address;
-        if (sd_is_socket_unix(fd, SOCK_STREAM, 1, NULL, 0) <= 0 ||
-            getsockname(fd, (struct sockaddr *)&name.address, &size) < 0) {
-            log_print(LOG_ERR, "descriptor %d from systemd is not a listening Unix stream socket",
+        char name[sizeof(struct sockaddr_un)];
+        if (!name_passed(fd, name, sizeof name)) {
+            log_print(LOG_ERR,
+                      "descriptor %d from systemd is not a listening Unix stream socket with a "
+                      "path, nor a TCP one",
                       fd);
             return false;
         }
         fcntl(fd, F_SETFL, O_NONBLOCK);
-        add(fd, name.address.sun_path)->is_passed = true;
+        add(fd, name)->is_passed = true;
     }
     return true;
 }
@@ -92,7 +124,8 @@ static bool uses_all_passed(const struct conf *conf, const char *control, struct
 {
     const struct listener *listener;
     LIST_FOREACH (listener, &listeners, in_all) {
-        bool is_used = !listener->is_passed || (control && is_at(listener, control));
+        bool is_used = !listener->is_passed || (control && is_at(listener, control)) ||
+                       (conf->metrics && is_at(listener, conf->metrics));
         for (size_t i = 0; i < conf->pool_count; i++)
             is_used = is_used || is_at(listener, conf->pools[i].listen);
         if (!is_used) {
@@ -106,7 +139,7 @@ static bool uses_all_passed(const struct conf *conf, const char *control, struct
 
 static bool set_access(const struct listener *listener, const struct conf_pool *pool)
 {
-    if (listener->is_passed)
+    if (listener->is_passed || is_tcp(listener))
         return true;
     gid_t group = listener->file.st_gid;
     if (pool->listen_group && !conf_find_group(pool->listen_group, &group)) {
@@ -127,14 +160,24 @@ static const char *explain(int error)
 static struct listener *open_one(const char *path)
 {
     struct listener *listener = find(path);
-    int fd = listener ? -1 : unix_socket_listen(path);
-    return fd < 0 ? listener : add(fd, path);
+    if (listener)
+        return listener;
+    union tcp_address address;
+    int fd = !conf_is_tcp(path)                   ? unix_socket_listen(path)
+             : tcp_socket_resolve(path, &address) ? tcp_socket_listen(&address)
+                                                  : -1;
+    return fd < 0 ? NULL : add(fd, path);
 }
 
 bool listener_open_all(const struct conf *conf, const char *control, struct buffer *error)
 {
     if (control && !open_one(control)) {
         buffer_printf(error, "%s: cannot listen on the control socket %s: %s", conf->path, control,
+                      explain(errno));
+        return false;
+    }
+    if (conf->metrics && !open_one(conf->metrics)) {
+        buffer_printf(error, "%s: cannot listen for metrics on %s: %s", conf->path, conf->metrics,
                       explain(errno));
         return false;
     }
@@ -183,6 +226,13 @@ const char *listener_serve_control(const char *path, struct endpoint *endpoint)
     if (listener && !listener->is_passed)
         chmod(listener->path, 0600);
     return listener ? listener->path : NULL;
+}
+
+void listener_serve_metrics(const char *path, struct endpoint *endpoint)
+{
+    const struct listener *listener = serve(path, endpoint);
+    if (listener && !listener->is_passed && !is_tcp(listener))
+        chmod(listener->path, 0660);
 }
 
 void listener_serve_pool(const struct conf_pool *pool, struct endpoint *endpoint)

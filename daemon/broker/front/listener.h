@@ -1,5 +1,6 @@
 /* The listening sockets, brood's own and those that systemd passes in. A socket is known by its
- * file, however the path is spelled. It is opened before a build, and served once that is over. */
+ * file or its address, however that is spelled. It is opened before a build, and served once that
+ * is over. */
 #pragma once
 
 #include "conf/conf.h"
@@ -19,6 +20,7 @@ struct endpoint *listener_endpoint(const char *path);
  * listener_serve_control returns the path of the socket's file, or NULL if it cannot listen. */
 void listener_forget_served(void);
 const char *listener_serve_control(const char *path, struct endpoint *endpoint);
+void listener_serve_metrics(const char *path, struct endpoint *endpoint);
 void listener_serve_pool(const struct conf_pool *pool, struct endpoint *endpoint);
 void listener_keep_only_served(void);
 

@@ -2,14 +2,19 @@
 
 #include "daemon/broker/front/spares.h"
 
+#include <errno.h>
 #include <stdlib.h>
+#include <sys/sendfile.h>
 #include <sys/socket.h>
 
-enum { CHUNKS_AT_ONCE = 16 };
+enum { CHUNKS_AT_ONCE = 16, FILE_BYTES_AT_ONCE = 1 << 20 };
 
+/* Either `buffer`, or the bytes of `file` from `offset` to `end`. */
 struct outbox_chunk {
     STAILQ_ENTRY(outbox_chunk) in_order;
     struct buffer buffer;
+    struct spill file;
+    off_t offset, end;
 };
 
 void outbox_init(struct outbox *outbox)
@@ -25,7 +30,7 @@ static bool add_chunk(struct outbox *outbox, struct buffer *buffer)
     struct outbox_chunk *chunk = malloc(sizeof *chunk);
     if (!chunk)
         return false;
-    chunk->buffer = *buffer;
+    *chunk = (struct outbox_chunk){.buffer = *buffer};
     STAILQ_INSERT_TAIL(&outbox->chunks, chunk, in_order);
     outbox->chunk_bytes += buffer_size(buffer);
     *buffer = (struct buffer){0};
@@ -41,6 +46,63 @@ bool outbox_adopt(struct outbox *outbox, struct buffer *buffer)
     return is_added;
 }
 
+bool outbox_add_file(struct outbox *outbox, struct spill file, uint64_t offset, uint64_t size)
+{
+    struct outbox_chunk *chunk =
+        size && add_chunk(outbox, &outbox->tail) ? malloc(sizeof *chunk) : NULL;
+    if (!chunk) {
+        spill_close(&file);
+        return !size;
+    }
+    *chunk =
+        (struct outbox_chunk){.file = file, .offset = (off_t)offset, .end = (off_t)(offset + size)};
+    STAILQ_INSERT_TAIL(&outbox->chunks, chunk, in_order);
+    outbox->last_file = chunk;
+    return true;
+}
+
+/* It keeps to one file, which is of no more use once anything has been put behind it. */
+static bool ends_with_spill(const struct outbox *outbox)
+{
+    const struct outbox_chunk *chunk = outbox->last_file;
+    return chunk->file.size && !STAILQ_NEXT(chunk, in_order) && !buffer_size(&outbox->tail);
+}
+
+bool outbox_can_spill(const struct outbox *outbox, size_t size)
+{
+    const struct outbox_chunk *chunk = outbox->last_file;
+    return chunk ? ends_with_spill(outbox) && spill_has_room(&chunk->file, size)
+                 : spill_has_room(&(struct spill){0}, size);
+}
+
+bool outbox_spill(struct outbox *outbox, const char *bytes, size_t size)
+{
+    struct outbox_chunk *chunk = outbox->last_file;
+    if (chunk) {
+        if (!spill_append(&chunk->file, bytes, size))
+            return false;
+        chunk->end += (off_t)size;
+        return true;
+    }
+    struct spill file = {0};
+    if (spill_append(&file, bytes, size))
+        return outbox_add_file(outbox, file, 0, size);
+    spill_close(&file);
+    return false;
+}
+
+static void drop_first(struct outbox *outbox)
+{
+    struct outbox_chunk *chunk = STAILQ_FIRST(&outbox->chunks);
+    STAILQ_REMOVE_HEAD(&outbox->chunks, in_order);
+    if (chunk == outbox->last_file)
+        outbox->last_file = NULL;
+    outbox->chunk_bytes -= buffer_size(&chunk->buffer);
+    spares_release(&chunk->buffer);
+    spill_close(&chunk->file);
+    free(chunk);
+}
+
 static void consume(struct outbox *outbox, size_t size)
 {
     for (struct outbox_chunk *chunk; size && (chunk = STAILQ_FIRST(&outbox->chunks));) {
@@ -48,18 +110,16 @@ static void consume(struct outbox *outbox, size_t size)
         buffer_consume(&chunk->buffer, part);
         outbox->chunk_bytes -= part;
         size -= part;
-        if (buffer_size(&chunk->buffer))
-            continue;
-        STAILQ_REMOVE_HEAD(&outbox->chunks, in_order);
-        spares_release(&chunk->buffer);
-        free(chunk);
+        if (!buffer_size(&chunk->buffer))
+            drop_first(outbox);
     }
     buffer_consume(&outbox->tail, size);
 }
 
 void outbox_free(struct outbox *outbox)
 {
-    consume(outbox, outbox_size(outbox));
+    while (!STAILQ_EMPTY(&outbox->chunks))
+        drop_first(outbox);
     spares_release(&outbox->tail);
 }
 
@@ -73,18 +133,36 @@ static ssize_t send_chunks(const struct outbox *outbox, int fd)
     struct iovec parts[CHUNKS_AT_ONCE + 1];
     struct msghdr message = {.msg_iov = parts};
     const struct outbox_chunk *chunk = STAILQ_FIRST(&outbox->chunks);
-    for (; chunk && message.msg_iovlen < CHUNKS_AT_ONCE; chunk = STAILQ_NEXT(chunk, in_order))
+    for (; chunk && !chunk->file.fd && message.msg_iovlen < CHUNKS_AT_ONCE;
+         chunk = STAILQ_NEXT(chunk, in_order))
         parts[message.msg_iovlen++] = part_of(&chunk->buffer);
     if (!chunk)
         parts[message.msg_iovlen++] = part_of(&outbox->tail);
     return sendmsg(fd, &message, MSG_NOSIGNAL);
 }
 
+static ssize_t send_file(struct outbox *outbox, int fd)
+{
+    struct outbox_chunk *chunk = STAILQ_FIRST(&outbox->chunks);
+    off_t left = chunk->end - chunk->offset;
+    ssize_t sent = sendfile(fd, chunk->file.fd, &chunk->offset,
+                            (size_t)(left < FILE_BYTES_AT_ONCE ? left : FILE_BYTES_AT_ONCE));
+    if (chunk->offset == chunk->end)
+        drop_first(outbox);
+    if (sent)
+        return sent;
+    errno = ENODATA; /* the file has shrunk */
+    return -1;
+}
+
 ssize_t outbox_send(struct outbox *outbox, int fd)
 {
-    ssize_t sent = outbox->chunk_bytes ? send_chunks(outbox, fd)
-                                       : send(fd, buffer_bytes(&outbox->tail),
-                                              buffer_size(&outbox->tail), MSG_NOSIGNAL);
+    const struct outbox_chunk *first = STAILQ_FIRST(&outbox->chunks);
+    if (first && first->file.fd)
+        return send_file(outbox, fd);
+    ssize_t sent =
+        first ? send_chunks(outbox, fd)
+              : send(fd, buffer_bytes(&outbox->tail), buffer_size(&outbox->tail), MSG_NOSIGNAL);
     if (sent > 0)
         consume(outbox, (size_t)sent);
     return sent;

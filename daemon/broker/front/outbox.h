@@ -1,17 +1,20 @@
 /* The bytes that a client has yet to be sent. Small replies are gathered in one buffer, and a large
- * one stays in the buffer that it arrived in. */
+ * one stays in the buffer that it arrived in. Any part may also be a file. */
 #pragma once
 
+#include "daemon/broker/front/spill.h"
 #include "ipc/buffer.h"
 
 #include <sys/queue.h>
 #include <sys/types.h>
 
 /* The content is that of the chunks, none of which is empty, and then that of `tail`.
- * chunk_bytes == the sum of the chunks' sizes */
+ * chunk_bytes == the sum of the sizes of the chunks that are in memory
+ * `last_file` is the last chunk that is a file, or NULL */
 struct outbox {
     STAILQ_HEAD(, outbox_chunk) chunks;
     size_t chunk_bytes;
+    struct outbox_chunk *last_file;
     struct buffer tail;
     double used_at;
 };
@@ -19,9 +22,26 @@ struct outbox {
 void outbox_init(struct outbox *outbox);
 void outbox_free(struct outbox *outbox);
 
+/* Of what is in memory. */
 static inline size_t outbox_size(const struct outbox *outbox)
 {
     return outbox->chunk_bytes + buffer_size(&outbox->tail);
+}
+
+static inline bool outbox_has_file(const struct outbox *outbox)
+{
+    return outbox->last_file;
+}
+
+static inline bool outbox_has_output(const struct outbox *outbox)
+{
+    return outbox_size(outbox) || outbox_has_file(outbox);
+}
+
+/* Adds bytes that have been written into room that was reserved in `tail`. */
+static inline void outbox_commit(struct outbox *outbox, size_t size)
+{
+    buffer_commit(&outbox->tail, size);
 }
 
 /* Both are false when memory has run out. The second leaves `buffer` without memory either way. */
@@ -31,6 +51,13 @@ static inline bool outbox_append(struct outbox *outbox, const char *bytes, size_
 }
 
 bool outbox_adopt(struct outbox *outbox, struct buffer *buffer);
+
+/* Adds part of a file, which it takes over even if it fails for lack of memory. */
+bool outbox_add_file(struct outbox *outbox, struct spill file, uint64_t offset, uint64_t size);
+
+/* Adds bytes by way of a file of its own, once the first has said yes. False if that has failed. */
+bool outbox_can_spill(const struct outbox *outbox, size_t size);
+bool outbox_spill(struct outbox *outbox, const char *bytes, size_t size);
 
 /* Sends what the socket takes, and returns as send does. */
 ssize_t outbox_send(struct outbox *outbox, int fd);

@@ -2,10 +2,12 @@
  * order of replies are the same for all; a protocol reads requests, and writes replies and
  * refusals.
  *
- * resp_session.c is the example to follow. life/pool.c chooses the protocol of a pool's endpoint.
+ * resp_session.c and http_session.c are the examples. life/pool.c chooses the protocol of a pool's
+ * endpoint.
  */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 struct connection;
@@ -29,6 +31,9 @@ struct protocol {
     /* Of its session: a struct that starts with a struct connection. The rest starts as zeros. */
     size_t session_size;
 
+    /* Whether a request waits until the reply to the one before it has mostly left. */
+    bool is_serial;
+
     /* Makes requests (request.h) of the input, while connection_has_room. */
     enum input_state (*admit)(struct connection *connection);
 
@@ -38,4 +43,10 @@ struct protocol {
 
     /* Puts the last words to a refused client into `text`, and returns their size. */
     size_t (*write_refusal)(enum refusal refusal, const char *cause, char *text, size_t capacity);
+
+    /* Optional. Acts on a client that is overdue, and returns the seconds until one could be. */
+    double (*enforce_deadlines)(struct connection *connection);
+
+    /* Optional. Frees what the session holds, once the connection is closed and has no job. */
+    void (*release)(struct connection *connection);
 };

@@ -67,6 +67,24 @@ struct request *request_new_job(struct connection *connection, size_t size)
     return enqueue(request);
 }
 
+struct request *request_new_job_of(struct connection *connection, struct buffer *bytes)
+{
+    size_t size = buffer_size(bytes);
+    struct request *request = allocate(connection, size < FRAME_LARGE ? size : sizeof *bytes);
+    if (request) {
+        request->job.size = (uint32_t)size;
+        request->job.bytes = buffer_bytes(bytes);
+        if (large_bytes(request)) {
+            *large_bytes(request) = *bytes;
+            *bytes = (struct buffer){0};
+        } else {
+            request->job.bytes = memcpy(request->storage, buffer_bytes(bytes), size);
+        }
+    }
+    buffer_truncate(bytes, 0);
+    return request ? enqueue(request) : NULL;
+}
+
 static void set_arriving(struct request *request, size_t size)
 {
     struct account *account = &request->connection->account;
@@ -105,6 +123,15 @@ void request_add_arrived(struct request *request)
     buffer_commit(&request->reply, request->arriving);
     account_add(&request->connection->account, ACCOUNT_HELD, request->arriving);
     set_arriving(request, 0);
+}
+
+struct buffer request_take_arrived(struct request *request)
+{
+    struct buffer arrived = request->reply;
+    buffer_commit(&arrived, request->arriving);
+    set_arriving(request, 0);
+    request->reply = (struct buffer){0};
+    return arrived;
 }
 
 /* The account follows at once, since the next large reply may ask for room before this pass ends.

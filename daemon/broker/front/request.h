@@ -26,6 +26,9 @@ struct request *request_new(struct connection *connection);
  * fills in the rest of the job and submits it. */
 struct request *request_new_job(struct connection *connection, size_t size);
 
+/* The same for a job whose bytes are all of `bytes`, which it leaves empty. */
+struct request *request_new_job_of(struct connection *connection, struct buffer *bytes);
+
 /* Adds a request that is answered at once. The second leaves `reply` without memory. */
 void request_answer_now(struct connection *connection, const char *reply, size_t size);
 void request_answer_now_with(struct connection *connection, struct buffer *reply);
@@ -37,6 +40,9 @@ enum job_room request_make_room(struct request *request, size_t size, size_t mos
 
 /* Adds the bytes that have come into that room to `reply`. */
 void request_add_arrived(struct request *request);
+
+/* Or gives them to a caller that passes each part on, and that must give them to spares_release. */
+struct buffer request_take_arrived(struct request *request);
 
 /* These end the request, which may be freed at once: with what is in `reply`, or with other bytes.
  */

@@ -18,17 +18,11 @@ static struct request *request_of(struct job *job)
 
 static void fail(struct job *job, enum outcome outcome, const char *cause)
 {
-    static const char *const words[] = {
-        [OUTCOME_ERROR] = "ERR",
-        [OUTCOME_CRASHED] = "CRASHED",
-        [OUTCOME_TIMEOUT] = "TIMEOUT",
-        [OUTCOME_OVERLOADED] = "OVERLOADED",
-    };
     /* It has room for the longest error, so that writing one allocates nothing. */
     char text[LOG_LINE_MAX + 32];
     struct buffer reply = {.data = text, .capacity = sizeof text};
     if (outcome != OUTCOME_DROPPED)
-        resp_write_error(&(struct resp_writer){.out = &reply}, "%s %.*s", words[outcome],
+        resp_write_error(&(struct resp_writer){.out = &reply}, "%s %.*s", job_outcome_word(outcome),
                          LOG_LINE_MAX, cause);
     source_finish(job, outcome, 0);
     request_complete_with(request_of(job), text, buffer_size(&reply));

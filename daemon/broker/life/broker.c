@@ -4,6 +4,7 @@
 #include "daemon/broker/front/control_session.h"
 #include "daemon/broker/front/listener.h"
 #include "daemon/broker/life/log_queue.h"
+#include "daemon/broker/life/metrics_site.h"
 #include "daemon/broker/life/notify.h"
 #include "daemon/broker/life/output.h"
 #include "daemon/broker/life/pool.h"
@@ -94,7 +95,7 @@ int broker_main(const char *path, int ready_fd)
     reaper_init();
     notify_init(ready_fd);
 
-    if (sockets_init(control_session_init(&actions)) && reload_begin(path))
+    if (sockets_init(control_session_init(&actions), metrics_site_init()) && reload_begin(path))
         ev_run(EV_DEFAULT_UC, 0);
     else
         exit_status = 1;

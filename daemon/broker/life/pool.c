@@ -1,6 +1,7 @@
 #include "daemon/broker/life/pool.h"
 
 #include "daemon/broker/container.h"
+#include "daemon/broker/front/http_session.h"
 #include "daemon/broker/front/listener.h"
 #include "daemon/broker/front/resp_session.h"
 #include "daemon/broker/in_force.h"
@@ -22,10 +23,18 @@ static bool can_serve(const struct endpoint *endpoint)
     return crew && worker_set_can_serve(&crew->workers);
 }
 
-static struct pool *create(void)
+static const struct protocol *protocol_of(const struct conf_pool *settings)
+{
+    return settings->protocol == CONF_PROTOCOL_HTTP ? &http_session_protocol
+                                                    : &resp_session_protocol;
+}
+
+static struct pool *create(const struct conf_pool *settings)
 {
     struct pool *pool = buffer_must(calloc(1, sizeof *pool));
-    connection_init_endpoint(&pool->endpoint, &resp_session_protocol, can_serve);
+    connection_init_endpoint(&pool->endpoint, protocol_of(settings), can_serve);
+    if (settings->protocol == CONF_PROTOCOL_HTTP)
+        pool->endpoint.site = &pool->site;
     ev_init(&pool->timer, events_wake);
     TAILQ_INSERT_TAIL(&pools, pool, in_all);
     return pool;
@@ -70,6 +79,7 @@ static void assign(struct pool *pool, struct crew *crew)
     conf_release(pool->conf);
     pool->conf = conf_hold(crew->workers.conf);
     pool->settings = crew->workers.pool;
+    http_site_configure(&pool->site, pool->settings);
 }
 
 static struct pool *pool_of(struct queue *queue)
@@ -77,12 +87,14 @@ static struct pool *pool_of(struct queue *queue)
     return CONTAINER_OF(queue, struct pool, endpoint.queue);
 }
 
-static struct pool *find_unclaimed(const char *name, const struct generation *generation)
+static struct pool *find_unclaimed(const struct conf_pool *settings,
+                                   const struct generation *generation)
 {
     struct pool *pool;
     TAILQ_FOREACH (pool, &pools, in_all)
         if (pool->state == POOL_OPEN && !is_served_by(pool, generation) &&
-            strcasecmp(pool->settings->name, name) == 0)
+            pool->settings->protocol == settings->protocol &&
+            strcasecmp(pool->settings->name, settings->name) == 0)
             break;
     return pool;
 }
@@ -92,13 +104,16 @@ void pool_adopt(struct generation *generation)
     struct crew *crews = generation->crews, *end = crews + generation->conf->pool_count;
     for (struct crew *crew = crews; crew < end; crew++) {
         struct endpoint *endpoint = listener_endpoint(crew->workers.pool->listen);
-        if (endpoint && endpoint->can_serve && !is_served_by(pool_of(&endpoint->queue), generation))
+        if (endpoint && endpoint->can_serve &&
+            endpoint->protocol == protocol_of(crew->workers.pool) &&
+            !is_served_by(pool_of(&endpoint->queue), generation))
             assign(pool_of(&endpoint->queue), crew);
     }
     struct pool *pool;
     for (struct crew *crew = crews; crew < end; crew++) {
         if (!crew->lane.queue)
-            assign(find_unclaimed(crew->workers.pool->name, generation) ?: create(), crew);
+            assign(find_unclaimed(crew->workers.pool, generation) ?: create(crew->workers.pool),
+                   crew);
         pool = pool_of(crew->lane.queue);
         TAILQ_REMOVE(&pools, pool, in_all);
         TAILQ_INSERT_TAIL(&pools, pool, in_all);
@@ -148,6 +163,7 @@ static void destroy(struct pool *pool)
     release_crew(pool);
     ev_timer_stop(EV_DEFAULT_UC, &pool->timer);
     connection_free_endpoint(&pool->endpoint);
+    http_site_configure(&pool->site, NULL);
     TAILQ_REMOVE(&pools, pool, in_all);
     conf_release(pool->conf);
     free(pool);

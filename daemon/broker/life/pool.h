@@ -8,6 +8,7 @@
 #pragma once
 
 #include "daemon/broker/front/connection.h"
+#include "daemon/broker/front/http_site.h"
 #include "daemon/broker/life/generation.h"
 
 enum pool_state {
@@ -22,6 +23,7 @@ struct pool {
     TAILQ_ENTRY(pool) in_all;
     enum pool_state state;
     struct endpoint endpoint;
+    struct http_site site;   /* of use if the endpoint points to it */
     const struct conf *conf; /* held: the last that had this pool */
     const struct conf_pool *settings;
     struct crew *crew;
@@ -35,7 +37,7 @@ TAILQ_HEAD(pool_list, pool);
 extern struct pool_list pools;
 
 /* Gives each of the generation's crews a pool: the one on its socket, else the one of its name,
- * else a new one. The other pools close. */
+ * else a new one. A pool keeps its protocol for life. The other pools close. */
 void pool_adopt(struct generation *generation);
 
 /* Parts the pools from this generation's crews, or from any if it is NULL. */

@@ -17,7 +17,9 @@ struct abstract_socket {
     struct acceptor acceptor;
 };
 
-static struct endpoint *control;
+static struct {
+    struct endpoint *control, *metrics;
+} own;
 static LIST_HEAD(, abstract_socket) abstract_sockets;
 static struct control_path links[CONTROL_PATH_MAX_NAMES];
 
@@ -76,7 +78,7 @@ static void open_abstract_socket(uint64_t name)
     socket = buffer_must(calloc(1, sizeof *socket));
     socket->name = name;
     acceptor_init(&socket->acceptor, fd);
-    acceptor_open_private(&socket->acceptor, control);
+    acceptor_open_private(&socket->acceptor, own.control);
     LIST_INSERT_HEAD(&abstract_sockets, socket, in_all);
 }
 
@@ -110,9 +112,10 @@ static void publish_names(const char *ini_path, const char *target)
     }
 }
 
-bool sockets_init(struct endpoint *control_endpoint)
+bool sockets_init(struct endpoint *control, struct endpoint *metrics)
 {
-    control = control_endpoint;
+    own.control = control;
+    own.metrics = metrics;
     return listener_init();
 }
 
@@ -126,7 +129,9 @@ void sockets_serve(const struct conf *conf)
     listener_forget_served();
     remove_links();
     const char *path = control_socket_path(conf);
-    const char *target = path ? listener_serve_control(path, control) : NULL;
+    const char *target = path ? listener_serve_control(path, own.control) : NULL;
+    if (conf->metrics)
+        listener_serve_metrics(conf->metrics, own.metrics);
     struct pool *pool;
     TAILQ_FOREACH (pool, &pools, in_all)
         if (pool->state == POOL_OPEN)

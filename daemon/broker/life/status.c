@@ -135,11 +135,21 @@ static void describe_latency(json_t *out, const struct metrics *metrics)
         json_array_append_new(buckets, json_integer((json_int_t)metrics->latencies[i]));
 }
 
+static void describe_responses(json_t *out, const struct http_site *site)
+{
+    for (unsigned i = 0; i < HTTP_STATUSES; i++) {
+        char status[8];
+        if (site->responses[i] && sprintf(status, "%u", HTTP_FIRST_STATUS + i) > 0)
+            put_int(out, status, site->responses[i]);
+    }
+}
+
 static void describe_pool(json_t *out, const struct pool *pool)
 {
     const struct queue *queue = &pool->endpoint.queue;
     put_text(out, "name", pool->settings->name);
     put_text(out, "listen", pool->settings->listen);
+    put_text(out, "protocol", pool->endpoint.site ? "http" : "resp");
     put_text(out, "rekey", conf_rekey_name(pool->settings->rekey));
     put_int(out, "min_workers", pool->settings->min_workers);
     put_int(out, "max_workers", pool->settings->max_workers);
@@ -151,6 +161,8 @@ static void describe_pool(json_t *out, const struct pool *pool)
     json_t *jobs = put(out, "jobs", json_object());
     for (size_t i = 0; i < METRICS_OUTCOMES; i++)
         put_int(jobs, outcomes[i], queue->metrics.outcomes[i]);
+    if (pool->endpoint.site)
+        describe_responses(put(out, "responses", json_object()), pool->endpoint.site);
     describe_latency(put(out, "latency", json_object()), &queue->metrics);
     size_t kept = describe_workers(put(out, "workers", json_array()), pool);
     put_int(out, "queued", queue->waiting + kept);
@@ -200,7 +212,7 @@ static void describe_broker(json_t *out)
     put_int(out, "descriptors", count_descriptors());
 }
 
-char *status_as_json(void)
+json_t *status_describe(void)
 {
     if (!account_has_headroom())
         return NULL;
@@ -232,8 +244,13 @@ char *status_as_json(void)
     TAILQ_FOREACH (pool, &pools, in_all)
         if (pool->state == POOL_OPEN || is_stopping)
             describe_pool(add_object(list), pool);
+    return root;
+}
 
-    char *text = json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(10));
+char *status_as_json(void)
+{
+    json_t *root = status_describe();
+    char *text = root ? json_dumps(root, JSON_COMPACT | JSON_REAL_PRECISION(10)) : NULL;
     json_decref(root);
     return text;
 }

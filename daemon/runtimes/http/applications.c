@@ -1,6 +1,7 @@
 #include "daemon/runtimes/http/applications.h"
 
 #include "daemon/runtimes/http/exchange.h"
+#include "daemon/runtimes/locales.h"
 #include "daemon/runtimes/module/module.h"
 
 #include <stdlib.h>
@@ -10,7 +11,17 @@ static struct application {
     struct application *next;
     struct job_type type;
     struct exchange_target target;
+    brood_application_fn *serve;
+    void *context;
 } * applications;
+
+static void serve_in_users_locale(brood_exchange *exchange, void *context)
+{
+    const struct application *application = context;
+    locales_enter();
+    application->serve(exchange, application->context);
+    locales_leave();
+}
 
 void brood_application_add(brood_module *section, brood_application_fn *serve, void *context)
 {
@@ -18,7 +29,9 @@ void brood_application_add(brood_module *section, brood_application_fn *serve, v
     *added = (struct application){
         .next = applications,
         .type = {module_settings(section)->section->name, exchange_run, &added->target},
-        .target = {serve, context, NULL},
+        .target = {serve_in_users_locale, added, NULL},
+        .serve = serve,
+        .context = context,
     };
     applications = added;
 }

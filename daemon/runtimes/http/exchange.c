@@ -1,7 +1,6 @@
 #include "daemon/runtimes/http/exchange.h"
 
 #include "daemon/runtimes/http/variables.h"
-#include "daemon/runtimes/locales.h"
 #include "daemon/util/log.h"
 
 #include <inttypes.h>
@@ -9,7 +8,7 @@
 #include <unistd.h>
 
 enum {
-    LARGEST_PART = 1 << 20,
+    LARGEST_PART = 256 << 10,
     WORTH_A_PART = 64 << 10, /* more than this is sent from where it lies, and not gathered */
 };
 
@@ -236,6 +235,12 @@ bool brood_response_file(brood_exchange *exchange, int fd, uint64_t offset, uint
     return true;
 }
 
+void exchange_fail_quietly(brood_exchange *exchange, const char *cause)
+{
+    exchange->state = EXCHANGE_FAILED;
+    job_fail(exchange->job, "%s", cause);
+}
+
 /* The query is left out, since it may hold what should not be logged. */
 void brood_response_fail(brood_exchange *exchange, const char *cause)
 {
@@ -245,8 +250,7 @@ void brood_response_fail(brood_exchange *exchange, const char *cause)
     size_t path_size = strcspn(target, "?");
     log_print(LOG_ERR, "%s %.*s failed: %s", exchange->variables.method,
               path_size < 256 ? (int)path_size : 256, target, cause);
-    exchange->state = EXCHANGE_FAILED;
-    job_fail(exchange->job, "%s", cause);
+    exchange_fail_quietly(exchange, cause);
 }
 
 static void conclude(brood_exchange *exchange)
@@ -270,12 +274,9 @@ void exchange_run(struct job *job, void *target)
 {
     const struct exchange_target *application = target;
     brood_exchange exchange = {.job = job};
-    if (variables_read(&exchange.variables, job->args[0], application->script_name)) {
-        locales_enter();
+    if (variables_read(&exchange.variables, job->args[0], application->script_name))
         application->serve(&exchange, application->context);
-        locales_leave();
-    } else {
+    else
         brood_response_start(&exchange, (brood_str){"404 Not Found", strlen("404 Not Found")});
-    }
     conclude(&exchange);
 }

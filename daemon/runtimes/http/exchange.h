@@ -15,3 +15,6 @@ struct exchange_target {
 /* A job_type's `run`, whose context is a struct exchange_target. The job's one argument is the
  * payload of a FRAME_JOB_HTTP. */
 void exchange_run(struct job *job, void *target);
+
+/* As brood_response_fail, with nothing in the log. */
+void exchange_fail_quietly(brood_exchange *exchange, const char *cause);

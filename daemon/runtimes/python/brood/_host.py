@@ -59,10 +59,11 @@ def build(script: bytes | None, module: str | None, wsgi: str) -> None:
         _is_prepared = True
         _prepare()
     if script:
-        _daemon.while_loading(lambda: _loader.run_script(os.fsdecode(script)))
-    else:
-        _loader.search_first(os.getcwd())
-        _daemon.while_loading(lambda: importlib.import_module(module) if module else load_wsgi(wsgi))
+        path = os.fsdecode(script)
+        _daemon.while_loading(lambda: _loader.run_script(path))
+        return
+    _loader.search_first(os.getcwd())
+    _daemon.while_loading(lambda: importlib.import_module(module) if module else load_wsgi(wsgi))
 
 
 def finish() -> None:

@@ -1,8 +1,9 @@
 /* Label values are names of sections, whose characters need no escaping. */
-#include "daemon/cli/view.h"
-#include "daemon/util/latency.h"
+#include "daemon/util/prometheus.h"
 
-#include <stdio.h>
+#include "daemon/util/latency.h"
+#include "daemon/util/status_json.h"
+
 #include <string.h>
 
 /* A number that stands in the JSON as it is: at the top, in an object, or in each item of a list.
@@ -30,56 +31,66 @@ static const struct metric {
     {"worker_deaths_total", "Workers that died or were killed.", "pools", "pool", "worker_deaths"},
 };
 
-static void declare(const char *name, const char *type, const char *help)
+static void declare(FILE *out, const char *name, const char *type, const char *help)
 {
-    printf("# HELP brood_%s %s\n# TYPE brood_%s %s\n", name, help, name, type);
+    fprintf(out, "# HELP brood_%s %s\n# TYPE brood_%s %s\n", name, help, name, type);
 }
 
-static void print_metric(const struct metric *metric, const json_t *status)
+static void print_metric(FILE *out, const struct metric *metric, const json_t *status)
 {
     size_t i;
     const json_t *item, *within = metric->within ? json_object_get(status, metric->within) : status;
-    declare(metric->name, strstr(metric->name, "_total") ? "counter" : "gauge", metric->help);
+    declare(out, metric->name, strstr(metric->name, "_total") ? "counter" : "gauge", metric->help);
     if (!metric->label)
-        printf("brood_%s %.15g\n", metric->name, view_number(within, metric->key));
+        fprintf(out, "brood_%s %.15g\n", metric->name, status_json_number(within, metric->key));
     json_array_foreach (within, i, item)
-        printf("brood_%s{%s=\"%s\"} %.15g\n", metric->name, metric->label,
-               view_string(item, "name"), view_number(item, metric->key));
+        fprintf(out, "brood_%s{%s=\"%s\"} %.15g\n", metric->name, metric->label,
+                status_json_string(item, "name"), status_json_number(item, metric->key));
 }
 
-static void print_jobs(const json_t *pool, const char *name)
+static void print_counts(FILE *out, const char *metric, const char *pool, const char *label,
+                         json_t *counts)
 {
-    const char *outcome;
+    const char *key;
     const json_t *count;
-    json_t *jobs = json_object_get(pool, "jobs");
-    json_object_foreach (jobs, outcome, count)
-        printf("brood_jobs_total{pool=\"%s\",outcome=\"%s\"} %.15g\n", name, outcome,
-               json_number_value(count));
+    json_object_foreach (counts, key, count)
+        fprintf(out, "brood_%s{pool=\"%s\",%s=\"%s\"} %.15g\n", metric, pool, label, key,
+                json_number_value(count));
 }
 
-static void print_workers(const json_t *pool, const char *name)
+static void print_jobs(FILE *out, const json_t *pool, const char *name)
+{
+    print_counts(out, "jobs_total", name, "outcome", json_object_get(pool, "jobs"));
+}
+
+static void print_responses(FILE *out, const json_t *pool, const char *name)
+{
+    print_counts(out, "http_responses_total", name, "status", json_object_get(pool, "responses"));
+}
+
+static void print_workers(FILE *out, const json_t *pool, const char *name)
 {
     static const char *const states[] = {"starting", "idle", "busy", "stopping"};
     for (size_t state = 0; state < sizeof states / sizeof *states; state++) {
         size_t i, count = 0;
         const json_t *worker;
         json_array_foreach (json_object_get(pool, "workers"), i, worker)
-            count += strcmp(view_string(worker, "state"), states[state]) == 0;
-        printf("brood_workers{pool=\"%s\",state=\"%s\"} %zu\n", name, states[state], count);
+            count += strcmp(status_json_string(worker, "state"), states[state]) == 0;
+        fprintf(out, "brood_workers{pool=\"%s\",state=\"%s\"} %zu\n", name, states[state], count);
     }
 }
 
-static void print_memory(const json_t *pool, const char *name)
+static void print_memory(FILE *out, const json_t *pool, const char *name)
 {
     size_t i;
     const json_t *worker;
     double bytes = 0;
     json_array_foreach (json_object_get(pool, "workers"), i, worker)
-        bytes += view_number(worker, "private_bytes");
-    printf("brood_workers_private_bytes{pool=\"%s\"} %.15g\n", name, bytes);
+        bytes += status_json_number(worker, "private_bytes");
+    fprintf(out, "brood_workers_private_bytes{pool=\"%s\"} %.15g\n", name, bytes);
 }
 
-static void print_latency(const json_t *pool, const char *name)
+static void print_latency(FILE *out, const json_t *pool, const char *name)
 {
     const json_t *latency = json_object_get(pool, "latency");
     double count = 0;
@@ -88,35 +99,36 @@ static void print_latency(const json_t *pool, const char *name)
         if (i < LATENCY_BUCKETS - 1)
             snprintf(end, sizeof end, "%.9g", latency_bucket_end_us(i) / 1e6);
         count += json_number_value(json_array_get(json_object_get(latency, "buckets"), (size_t)i));
-        printf("brood_job_duration_seconds_bucket{pool=\"%s\",le=\"%s\"} %.15g\n", name, end,
-               count);
+        fprintf(out, "brood_job_duration_seconds_bucket{pool=\"%s\",le=\"%s\"} %.15g\n", name, end,
+                count);
     }
-    printf("brood_job_duration_seconds_sum{pool=\"%s\"} %.15g\n", name,
-           view_number(latency, "sum_seconds"));
-    printf("brood_job_duration_seconds_count{pool=\"%s\"} %.15g\n", name, count);
+    fprintf(out, "brood_job_duration_seconds_sum{pool=\"%s\"} %.15g\n", name,
+            status_json_number(latency, "sum_seconds"));
+    fprintf(out, "brood_job_duration_seconds_count{pool=\"%s\"} %.15g\n", name, count);
 }
 
 static const struct {
     const char *name, *type, *help;
-    void (*print)(const json_t *pool, const char *name);
+    void (*print)(FILE *out, const json_t *pool, const char *name);
 } pool_metrics[] = {
     {"jobs_total", "counter", "Jobs answered, by outcome.", print_jobs},
+    {"http_responses_total", "counter", "HTTP responses, by status.", print_responses},
     {"workers", "gauge", "Workers, by state.", print_workers},
     {"workers_private_bytes", "gauge", "Memory that the workers do not share.", print_memory},
     {"job_duration_seconds", "histogram", "Time from admission to reply.", print_latency},
 };
 
-void view_prometheus(const json_t *status)
+void prometheus_write(FILE *out, const json_t *status)
 {
-    declare("serving", "gauge", "Whether a generation is serving.");
-    printf("brood_serving %d\n", strcmp(view_string(status, "state"), "serving") == 0);
+    declare(out, "serving", "gauge", "Whether a generation is serving.");
+    fprintf(out, "brood_serving %d\n", strcmp(status_json_string(status, "state"), "serving") == 0);
     for (size_t i = 0; i < sizeof metrics / sizeof *metrics; i++)
-        print_metric(&metrics[i], status);
+        print_metric(out, &metrics[i], status);
     for (size_t i = 0; i < sizeof pool_metrics / sizeof *pool_metrics; i++) {
         size_t j;
         const json_t *pool;
-        declare(pool_metrics[i].name, pool_metrics[i].type, pool_metrics[i].help);
+        declare(out, pool_metrics[i].name, pool_metrics[i].type, pool_metrics[i].help);
         json_array_foreach (json_object_get(status, "pools"), j, pool)
-            pool_metrics[i].print(pool, view_string(pool, "name"));
+            pool_metrics[i].print(out, pool, status_json_string(pool, "name"));
     }
 }

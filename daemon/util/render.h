@@ -1,4 +1,4 @@
-/* A reply as `brood call` prints it. */
+/* A reply as `brood call` prints it, and as it leaves over HTTP. */
 #pragma once
 
 #include "ipc/buffer.h"
@@ -13,3 +13,8 @@ enum render_style {
 
 /* `reply` is one whole value. */
 void render_reply(struct buffer *out, struct resp_string reply, enum render_style style);
+
+enum { RENDER_LONGEST_ERROR = 4200, RENDER_ERROR_ROOM = 6 * RENDER_LONGEST_ERROR + 32 };
+
+/* {"error": TEXT} and a line end. Up to that length of text, it needs no more than that room. */
+void render_error(struct buffer *out, const char *text);

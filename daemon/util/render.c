@@ -1,4 +1,4 @@
-#include "daemon/cli/render.h"
+#include "daemon/util/render.h"
 
 #include "ipc/resp_reply.h"
 #include "ipc/resp_write.h"
@@ -143,4 +143,11 @@ void render_reply(struct buffer *out, struct resp_string reply, enum render_styl
         put_values(&cursor, style);
     if (style == RENDER_JSON || style == RENDER_LINE)
         buffer_append(out, "\n", 1);
+}
+
+void render_error(struct buffer *out, const char *text)
+{
+    put(out, "{\"error\":");
+    put_json_string(out, (struct resp_string){text, strlen(text)}, false);
+    put(out, "}\n");
 }

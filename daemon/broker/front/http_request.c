@@ -1,0 +1,147 @@
+#include "daemon/broker/front/http_request.h"
+
+#include "daemon/broker/front/spares.h"
+#include "daemon/broker/in_force.h"
+#include "ipc/frame.h"
+
+#include <stdio.h>
+
+static const struct http_fault none, no_memory = {503, "the broker is out of memory"},
+                                     too_large = {413, "the body is larger than max_request"};
+
+static char *put(char *at, struct resp_string text)
+{
+    at = mempcpy(at, text.bytes, text.size);
+    *at = '\0';
+    return at + 1;
+}
+
+static char *put_address(char *at, const struct http_address *address)
+{
+    return stpcpy(stpcpy(at, address->host) + 1, address->port) + 1;
+}
+
+static bool is_passed_on(struct resp_string name, const struct http_visitor *visitor)
+{
+    return !resp_is(name, "Host") &&
+           (visitor->is_forwarded ||
+            (!resp_is(name, "X-Forwarded-For") && !resp_is(name, "X-Forwarded-Proto")));
+}
+
+/* Paths that differ only in their numbers mostly lead to the same code. */
+static uint16_t hash_route(const struct http_head *head)
+{
+    uint32_t hash = (uint32_t)head->method.size;
+    for (size_t i = 0; i < head->target.size && head->target.bytes[i] != '?'; i++)
+        if (head->target.bytes[i] < '0' || head->target.bytes[i] > '9')
+            hash = (hash ^ (unsigned char)head->target.bytes[i]) * 16777619;
+    return (uint16_t)(hash >> 16);
+}
+
+static void commit(struct http_request *request, size_t size)
+{
+    buffer_commit(&request->payload, size);
+    account_add(request->account, ACCOUNT_REQUESTS, size);
+}
+
+static void truncate_payload(struct http_request *request, size_t size)
+{
+    account_subtract(request->account, ACCOUNT_REQUESTS, buffer_size(&request->payload) - size);
+    buffer_truncate(&request->payload, size);
+}
+
+struct http_fault http_request_begin(struct http_request *request, struct account *account,
+                                     const struct http_head *head, const struct http_peer *peer,
+                                     const struct http_visitor *visitor)
+{
+    if (head->length > in_force->max_request)
+        return too_large;
+    size_t most = sizeof request->frame + head->line.size + head->host.size + sizeof "/Host" + 1 +
+                  2 * sizeof(struct http_address);
+    for (size_t i = 0; i < head->header_count; i++)
+        most += head->headers[i].name.size + head->headers[i].value.size + 2;
+    char *start = buffer_try_reserve(&request->payload, most);
+    if (!start)
+        return no_memory;
+
+    char *at = put(start + sizeof request->frame, head->method);
+    if (!head->target.size || *head->target.bytes == '?')
+        *at++ = '/';
+    at = put_address(put_address(put(at, head->target), &visitor->address), &peer->server);
+    if (head->host.bytes)
+        at = put(stpcpy(at, "Host") + 1, head->host);
+    for (size_t i = 0; i < head->header_count; i++)
+        if (is_passed_on(head->headers[i].name, visitor))
+            at = put(put(at, head->headers[i].name), head->headers[i].value);
+
+    request->account = account;
+    request->route = hash_route(head);
+    request->frame = (struct http_frame_request){
+        .text_size = (uint32_t)((size_t)(at - start) - sizeof request->frame),
+        .minor_version = (uint8_t)head->minor_version,
+        .is_https = visitor->is_https,
+        .has_body = head->has_body,
+    };
+    commit(request, (size_t)(at - start));
+    return none;
+}
+
+static bool spill(struct http_request *request, const char *bytes, size_t size)
+{
+    return spill_fits(size) && spill_append(&request->body, bytes, size);
+}
+
+static bool move_body_to_file(struct http_request *request)
+{
+    size_t head_size = sizeof request->frame + request->frame.text_size;
+    if (!spill(request, buffer_bytes(&request->payload) + head_size, request->frame.body_size))
+        return false;
+    truncate_payload(request, head_size);
+    request->frame.body_is_file = true;
+    return true;
+}
+
+/* Where no file can be had, a body stays in memory, within the limits on that. */
+struct http_fault http_request_add_body(void *context, const char *bytes, size_t size)
+{
+    struct http_request *request = context;
+    struct http_frame_request *frame = &request->frame;
+    uint64_t total = frame->body_size + size;
+    if (total > in_force->max_request)
+        return too_large;
+    if (frame->body_is_file || (total > spill_threshold() && move_body_to_file(request))) {
+        if (!spill(request, bytes, size))
+            return (struct http_fault){503, "there is no room for the body on disk"};
+    } else {
+        char *room = total < FRAME_MAX_SIZE / 2 ? spares_reserve(&request->payload, size) : NULL;
+        if (!room)
+            return no_memory;
+        memcpy(room, bytes, size);
+        commit(request, size);
+    }
+    frame->body_size = total;
+    return none;
+}
+
+struct buffer *http_request_finish(struct http_request *request)
+{
+    memcpy(buffer_bytes(&request->payload), &request->frame, sizeof request->frame);
+    account_subtract(request->account, ACCOUNT_REQUESTS, buffer_size(&request->payload));
+    return &request->payload;
+}
+
+void http_request_clear(struct http_request *request, bool frees)
+{
+    if (buffer_size(&request->payload))
+        truncate_payload(request, 0);
+    if (frees || buffer_is_large(&request->payload))
+        spares_release(&request->payload);
+    spill_close(&request->body);
+}
+
+void http_request_describe(const char *payload, char *name, size_t size)
+{
+    const char *method = payload + sizeof(struct http_frame_request);
+    const char *target = method + strlen(method) + 1;
+    snprintf(name, size, "%s %.*s", method, (int)strcspn(target, "?"), target);
+}

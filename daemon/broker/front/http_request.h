@@ -1,0 +1,33 @@
+/* A request on its way in: it gathers the payload that a worker will get (ipc/http_frame.h), and
+ * moves a large body to a file. */
+#pragma once
+
+#include "daemon/broker/account.h"
+#include "daemon/broker/front/http_peer.h"
+#include "daemon/broker/front/spill.h"
+#include "ipc/buffer.h"
+#include "ipc/http_frame.h"
+
+/* All zeros is an empty one. `account` has the size of `payload`. */
+struct http_request {
+    struct account *account;
+    struct http_frame_request frame;
+    struct buffer payload;
+    struct spill body;
+    uint16_t route; /* a hash of what it asks for, by which its cost is guessed */
+};
+
+/* The first two return a fault, whose status is 0 if there is none. */
+struct http_fault http_request_begin(struct http_request *request, struct account *account,
+                                     const struct http_head *head, const struct http_peer *peer,
+                                     const struct http_visitor *visitor);
+struct http_fault http_request_add_body(void *request, const char *bytes, size_t size);
+
+/* Gives the finished payload away, and takes it off the account. The caller must empty it. */
+struct buffer *http_request_finish(struct http_request *request);
+
+/* Lets go of the body, and with `frees` of the memory that is kept for the next request. */
+void http_request_clear(struct http_request *request, bool frees);
+
+/* "GET /path", from such a payload, for the log. */
+void http_request_describe(const char *payload, char *name, size_t size);

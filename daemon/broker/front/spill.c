@@ -1,0 +1,91 @@
+#include "daemon/broker/front/spill.h"
+
+#include "daemon/broker/account.h"
+#include "daemon/broker/events.h"
+#include "daemon/broker/in_force.h"
+#include "daemon/broker/policy.h"
+#include "daemon/util/log.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define RETRY_SECONDS 1.0
+
+enum { THRESHOLD = 256 << 10 };
+
+static uint64_t total;
+static double retry_at;
+
+size_t spill_threshold(void)
+{
+    bool is_tight = account_total > in_force->max_total_buffer / 4 ||
+                    in_force->max_client_buffer < 8 * (uint64_t)THRESHOLD;
+    return is_tight ? ACCOUNT_SMALL / 2 : THRESHOLD;
+}
+
+bool spill_fits(size_t size)
+{
+    return total + size <= in_force->max_total_spill && events_now >= retry_at;
+}
+
+bool spill_has_room(const struct spill *spill, size_t size)
+{
+    return spill->size + size <= in_force->max_spill && spill_fits(size);
+}
+
+static const char *folder(void)
+{
+    return getenv("TMPDIR") ?: "/tmp";
+}
+
+static bool give_up(void)
+{
+    static uint64_t count;
+    if (policy_worth_logging(++count))
+        log_print(LOG_WARNING,
+                  "cannot keep a large body in a file under %s: %s (%" PRIu64 " so far)", folder(),
+                  strerror(errno), count);
+    retry_at = events_now + RETRY_SECONDS;
+    return false;
+}
+
+static bool create(struct spill *spill)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/brood-body-XXXXXX", folder());
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    unlink(path);
+    spill->fd = fd;
+    return true;
+}
+
+bool spill_append(struct spill *spill, const char *bytes, size_t size)
+{
+    if (!spill->fd && !create(spill))
+        return give_up();
+    for (size_t done = 0; done < size;) {
+        ssize_t written = pwrite(spill->fd, bytes + done, size - done, (off_t)(spill->size + done));
+        if (written < 0)
+            return give_up();
+        done += (size_t)written;
+    }
+    spill->size += size;
+    total += size;
+    return true;
+}
+
+void spill_close(struct spill *spill)
+{
+    if (spill->fd)
+        close(spill->fd);
+    total -= spill->size;
+    *spill = (struct spill){0};
+}

@@ -1,0 +1,207 @@
+#include "daemon/worker/http_jobs.h"
+
+#include "daemon/crash/report.h"
+#include "daemon/runtimes/http/exchange.h"
+#include "daemon/util/job_name.h"
+#include "daemon/util/render.h"
+
+#include <errno.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+#define WORD(text) ((brood_str){text, sizeof(text) - 1})
+#define SPACE " \t\r\n"
+#define USAGE "ERR there are POST /jobs/NAME and GET /jobs"
+
+/* These are kept from one request to the next, unless they have grown large. */
+static struct buffer body;      /* with a NUL after it */
+static struct buffer texts;     /* of the arguments, each with a NUL after it */
+static struct buffer arguments; /* of struct resp_string */
+static struct buffer reply, json;
+
+static struct resp_string variable(const brood_exchange *exchange, const char *name)
+{
+    const struct brood_request *request = brood_request_of(exchange);
+    for (const struct brood_variable *each = request->variables;
+         each < request->variables + request->variable_count; each++)
+        if (strcmp(each->name.ptr, name) == 0)
+            return (struct resp_string){each->value.ptr, each->value.len};
+    return (struct resp_string){"", 0};
+}
+
+static void send_json(brood_exchange *exchange, brood_str status, const char *allowed)
+{
+    brood_response_start(exchange, status);
+    brood_response_header(exchange, WORD("Content-Type"), WORD("application/json"));
+    if (allowed)
+        brood_response_header(exchange, WORD("Allow"), (brood_str){allowed, strlen(allowed)});
+    brood_response_expect(exchange, buffer_size(&json));
+    brood_response_write(exchange, json.data, buffer_size(&json));
+}
+
+static void refuse(brood_exchange *exchange, brood_str status, const char *allowed,
+                   const char *cause)
+{
+    render_error(&json, cause);
+    send_json(exchange, status, allowed);
+}
+
+static bool read_body(brood_exchange *exchange)
+{
+    const struct brood_request *request = brood_request_of(exchange);
+    size_t size = request->body_size, done = request->body ? size : 0;
+    char *bytes = buffer_reserve(&body, size);
+    if (request->body) {
+        memcpy(bytes, request->body, size);
+    } else {
+        int fd = brood_request_open_body(exchange);
+        for (ssize_t got; fd >= 0 && (got = read(fd, bytes + done, size - done)) > 0;)
+            done += (size_t)got;
+        if (fd >= 0)
+            close(fd);
+    }
+    bytes[size] = '\0';
+    buffer_commit(&body, size);
+    return done == size;
+}
+
+static void add_argument(const char *bytes, size_t size)
+{
+    buffer_append(&arguments, &(struct resp_string){bytes, size}, sizeof(struct resp_string));
+}
+
+/* `texts` has been given room for all, so nothing moves. */
+static void add_copy(const char *bytes, size_t size)
+{
+    add_argument(texts.data + texts.end, size);
+    buffer_append(&texts, bytes, size);
+    buffer_append(&texts, "", 1);
+}
+
+/* Returns where the value ends, or NULL. Any value but a string keeps the client's own text, so
+ * that no number is rounded. */
+static const char *read_value(const char *at, const char *end, json_error_t *error)
+{
+    json_t *value = json_loadb(
+        at, (size_t)(end - at),
+        JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, error);
+    if (!value)
+        return NULL;
+    if (json_is_string(value))
+        add_copy(json_string_value(value), json_string_length(value));
+    else
+        add_copy(at, (size_t)error->position);
+    json_decref(value);
+    return at + error->position;
+}
+
+/* Returns NULL, or what is wrong with the body. */
+static const char *read_array(uint64_t most_arguments, json_error_t *error)
+{
+    const char *at = body.data + strspn(body.data, SPACE), *end = body.data + body.end;
+    if (at == end)
+        return NULL;
+    if (*at != '[')
+        return "it does not begin with [";
+    buffer_reserve(&texts, buffer_size(&body) + 1);
+    for (size_t count = 0; *at == (count ? ',' : '['); count++) {
+        at += 1 + strspn(at + 1, SPACE);
+        if (!count && *at == ']')
+            break;
+        if (count == most_arguments)
+            return "it has more than max_arguments";
+        if (!(at = read_value(at, end, error)))
+            return error->text;
+        at += strspn(at, SPACE);
+    }
+    return *at == ']' && at + 1 + strspn(at + 1, SPACE) == end ? NULL
+                                                               : "it does not end with one ]";
+}
+
+static bool read_arguments(brood_exchange *exchange, const struct conf *conf)
+{
+    static const char raw[] = "application/octet-stream";
+    char cause[JSON_ERROR_TEXT_LENGTH + 128];
+    if (!read_body(exchange)) {
+        snprintf(cause, sizeof cause, "cannot read the body from its file: %s", strerror(errno));
+        brood_response_fail(exchange, cause);
+        return false;
+    }
+    if (strncasecmp(variable(exchange, "CONTENT_TYPE").bytes, raw, strlen(raw)) == 0) {
+        add_argument(body.data, buffer_size(&body));
+        return true;
+    }
+    json_error_t error;
+    const char *fault = read_array(conf->max_arguments, &error);
+    if (fault) {
+        snprintf(cause, sizeof cause,
+                 "ERR the body must be a JSON array of the arguments, or %s: %s", raw, fault);
+        refuse(exchange, WORD("400 Bad Request"), NULL, cause);
+    }
+    return !fault;
+}
+
+static void run(brood_exchange *exchange, const struct job_type *type, const struct conf *conf)
+{
+    struct job job = {
+        .args = (const struct resp_string *)arguments.data,
+        .arg_count = buffer_size(&arguments) / sizeof *job.args,
+        .reply = {.out = &reply, .resp3 = true, .limit = conf->max_reply},
+    };
+    report_running_job = type;
+    job_run(type, &job);
+    if (job.has_failed) {
+        reply.data[reply.end - strlen("\r\n")] = '\0';
+        exchange_fail_quietly(exchange, reply.data + strlen("-ERR "));
+        return;
+    }
+    render_reply(&json, (struct resp_string){reply.data, buffer_size(&reply)}, RENDER_JSON);
+    send_json(exchange, WORD("200 OK"), NULL);
+}
+
+static void route(brood_exchange *exchange, const struct conf *conf)
+{
+    static const char prefix[] = "/jobs/";
+    struct resp_string method = variable(exchange, "REQUEST_METHOD"),
+                       path = variable(exchange, "PATH_INFO");
+    bool is_list = resp_is(path, "/jobs") || resp_is(path, prefix);
+    if (!is_list && strncmp(path.bytes, prefix, strlen(prefix)) != 0) {
+        refuse(exchange, WORD("404 Not Found"), NULL, USAGE);
+        return;
+    }
+    struct resp_string name =
+        is_list ? (struct resp_string){"brood.jobs", strlen("brood.jobs")}
+                : (struct resp_string){path.bytes + strlen(prefix), path.size - strlen(prefix)};
+    const struct job_type *type = job_find(name);
+    char cause[JOB_NAME_MAX + 64];
+    if (!type) {
+        snprintf(cause, sizeof cause, "ERR " JOB_UNKNOWN_FORMAT, JOB_NAME_MAX, name.bytes);
+        refuse(exchange, WORD("404 Not Found"), NULL, cause);
+    } else if (is_list ? !resp_is(method, "GET") && !resp_is(method, "HEAD")
+                       : !resp_is(method, "POST")) {
+        refuse(exchange, WORD("405 Method Not Allowed"), is_list ? "GET, HEAD" : "POST", USAGE);
+    } else if (is_list || read_arguments(exchange, conf)) {
+        run(exchange, type, conf);
+    }
+}
+
+static void serve(brood_exchange *exchange, void *conf)
+{
+    route(exchange, conf);
+    struct buffer *const all[] = {&body, &texts, &arguments, &reply, &json, NULL};
+    for (struct buffer *const *buffer = all; *buffer; buffer++) {
+        buffer_truncate(*buffer, 0);
+        if (buffer_is_large(*buffer))
+            buffer_free(*buffer);
+    }
+}
+
+const struct job_type *http_jobs_application(const struct conf *conf)
+{
+    static struct exchange_target target = {.serve = serve};
+    static const struct job_type type = {.name = "jobs", .run = exchange_run, .context = &target};
+    target.context = (void *)conf;
+    return &type;
+}

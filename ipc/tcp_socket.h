@@ -1,0 +1,24 @@
+/* Listening TCP sockets, by "HOST:PORT". An IPv6 address stands in brackets, and a host that is
+ * empty or "*" is every address. */
+#pragma once
+
+#include <netinet/in.h>
+#include <stdbool.h>
+
+union tcp_address {
+    struct sockaddr any;
+    struct sockaddr_in v4;
+    struct sockaddr_in6 v6;
+};
+
+/* False, with errno EADDRNOTAVAIL, for a host that is unknown. */
+bool tcp_socket_resolve(const char *text, union tcp_address *address);
+
+/* Every way to say "every address" is the same. */
+bool tcp_socket_is_same(const union tcp_address *one, const union tcp_address *other);
+
+/* A socket that does not block and is close-on-exec, or -1 with errno set. */
+int tcp_socket_listen(const union tcp_address *address);
+
+/* The connections that it accepts then send each reply at once. */
+void tcp_socket_send_promptly(int listener);
