@@ -46,11 +46,13 @@ install: all
 DEB_PACKAGES := build-essential debhelper lintian
 DEB := $(BUILD)/deb
 
-# dpkg-buildpackage writes into the source and beside it, so it gets a copy.
-deb:
+# dpkg-buildpackage writes into the source and beside it, so it gets a copy. It is also given
+# the sources of llhttp that this build uses, so that their package need not be installed.
+deb: | $(LLHTTP)
 	@.ci/need $(BUILD_PACKAGES) $(DEB_PACKAGES)
 	rm -rf $(DEB) && mkdir -p $(DEB)/brood
 	tar -c --exclude='*.so' --exclude=node_modules --exclude=.venv \
 	    $(filter-out build $(BUILD),$(wildcard *)) | tar -x -C $(DEB)/brood
-	cd $(DEB)/brood && MAKEFLAGS= DEB_BUILD_OPTIONS=terse dpkg-buildpackage --build=binary --no-sign
+	cd $(DEB)/brood && MAKEFLAGS= DEB_BUILD_OPTIONS=terse LLHTTP=$(abspath $(LLHTTP)) \
+	    dpkg-buildpackage --build=binary --no-sign --build-profiles=pkg.brood.own-llhttp
 	lintian --fail-on error $(DEB)/brood_$(VERSION)_*.changes

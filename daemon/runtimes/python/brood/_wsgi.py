@@ -87,9 +87,9 @@ def load(name: str) -> None:
                       "be called")
     # Keys that every request sets are here too, so that a copy has room for them.
     constants = {
-        **dict.fromkeys(["REQUEST_METHOD", "REQUEST_URI", "SCRIPT_NAME", "PATH_INFO", "QUERY_STRING",
-                         "SERVER_PROTOCOL", "SERVER_NAME", "SERVER_PORT", "REMOTE_ADDR",
-                         "wsgi.input"]),
+        **dict.fromkeys(["REQUEST_METHOD", "REQUEST_URI", "SCRIPT_NAME", "PATH_INFO",
+                         "QUERY_STRING", "SERVER_PROTOCOL", "SERVER_NAME", "SERVER_PORT",
+                         "REMOTE_ADDR", "wsgi.input"]),
         "SERVER_SOFTWARE": "brood", "wsgi.version": (1, 0), "wsgi.url_scheme": "http",
         "wsgi.errors": sys.stderr, "wsgi.multithread": False, "wsgi.multiprocess": True,
         "wsgi.run_once": False, "wsgi.input_terminated": True, "wsgi.file_wrapper": FileWrapper,
