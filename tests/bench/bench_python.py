@@ -65,10 +65,10 @@ def reading(bench: Bench) -> None:
 
     The build makes about 1 GiB and leaves garbage, cycles too. One worker reads every record, 1,000
     to a job, by hashing, sorting, `json.dumps`, `vars`, `copy` and `.loc`; the strings are its
-    replies. It then runs a million jobs that each leave a cycle. The end of the build lasts from
-    the end of the script until brood serves. The target takes the smaller of the two sizes."""
-    size, shared, ending, growth, drift = map(Metric, [
-        "The master after the script, MiB", "Frozen heap, MiB", "End of the build, seconds",
+    replies. It then runs a million jobs that each leave a cycle. The target takes the smaller of
+    the dataset's two sizes."""
+    size, shared, growth, drift = map(Metric, [
+        "The master after the script, MiB", "Frozen heap, MiB",
         "The worker's growth from reading, MiB",
         "Its growth from the 100,000th to the millionth cycle, MiB"])
     for version in VERSIONS:
@@ -81,8 +81,8 @@ def reading(bench: Bench) -> None:
                 count = DATASET_MIB * density
                 daemon = start_brood(scope, pool(workers=1) + python_jobs(
                     "reading.py", version, shape=case, records=count))
-                serving, wire, worker = time.monotonic(), daemon.wire(), only_worker(daemon)
-                built, built_at = map(float, wire.call("build"))
+                wire, worker = daemon.wire(), only_worker(daemon)
+                built, _ = wire.call("build")
                 sizes = [memory_of(worker, "RssAnon")]
                 read_all(wire, count)
                 for jobs in MILLION // 10, MILLION - MILLION // 10:
@@ -93,12 +93,28 @@ def reading(bench: Bench) -> None:
                 frozen = daemon.status()["master"]["shared_bytes"]
                 shares[case] = 100 * (sizes[1] - sizes[0]) / min(built, frozen)
                 bench.record(case, version, {
-                    size: built / MIB, shared: frozen / MIB, ending: serving - built_at,
+                    size: built / MIB, shared: frozen / MIB,
                     growth: (sizes[1] - sizes[0]) / MIB, drift: drifts[-1]})
         worst = max(shares, key=shares.get)
         bench.target(f"{version}: worst growth ({worst}), in % of the dataset", shares[worst],
                      at_most=2)
         bench.target(f"{version}: worst growth over 900,000 cycles, MiB", max(drifts), at_most=1)
+
+
+@benchmark
+def ending(bench: Bench) -> None:
+    """The end of a build
+
+    From the end of the script until brood serves, on Python 3.13: a collection of garbage, the
+    search for open files and connections, the walk over every object, and the freeze. Each of the
+    instances holds a time with a zone of its own, which is the slowest kind of object to walk."""
+    for mib in 0, DATASET_MIB // 10, DATASET_MIB:
+        for shape in "Nested dicts", "Instances":
+            with Bench() as scope:
+                daemon = start_brood(scope, pool(workers=1) + python_jobs(
+                    "reading.py", shape=shape, records=mib * shapes.SHAPES[shape][1]))
+                seconds = time.monotonic() - float(daemon.wire().call("build")[1])
+            bench.record(f"{mib:,} MiB", shape, {Metric("Seconds"): seconds})
 
 
 def proportional(pids: list[int], fields: tuple[str, ...] = ("Pss",)) -> int:
