@@ -191,6 +191,25 @@ def test_a_build_that_fails_says_where_and_why(daemon, script, words):
     assert words in build_error(daemon, inline(daemon, script) + pool())
 
 
+def test_a_child_of_a_build_or_a_hook_ends_with_its_own_status(daemon):
+    start(daemon, inline(daemon, """import os, sys
+statuses = []
+@brood.on_worker_start
+def fork():
+    statuses.append(os.waitstatus_to_exitcode(os.waitpid(os.fork() or sys.exit(4), 0)[1]))
+fork()
+brood.job("statuses")(lambda: statuses)""") + pool())
+    assert daemon.wire().call("statuses") == [4, 4]
+
+
+def test_a_script_may_wrap_standard_output_anew(daemon):
+    start(daemon, inline(daemon, """import io, sys
+sys.stdout = io.TextIOWrapper(sys.stdout.buffer)
+brood.job("say")(lambda: print("rewrapped"))""") + pool(max_jobs=1))
+    assert daemon.wire().call("say") is None
+    daemon.wait_for_log("output: rewrapped\n")
+
+
 def test_sections_have_their_own_settings_and_share_their_modules(daemon, folder):
     (folder / "shop").mkdir()
     (folder / "shop/__init__.py").write_text("loads = []")

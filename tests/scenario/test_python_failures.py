@@ -5,7 +5,7 @@ from plugins import error_of
 from pythons import VERSIONS, place, pools, section, shared_daemon, start
 
 LIMITS = {"free": "", "timed": "timeout = 300ms", "small": "max_memory = 32M",
-          "watched": "slow_job = 50ms"}
+          "watched": "slow_job = 200ms"}
 
 
 @pytest.fixture(scope="module", params=VERSIONS)
@@ -34,6 +34,12 @@ def wait_for_place(daemon, job, since):
     # Only newer Pythons guard the C stack.
     ("recurse_in_c", "free", ("ERR RecursionError", "CRASHED")),
     ("ask_too_much", "free", "ERR MemoryError"),
+    ("spin", "timed", "TIMEOUT"),
+    ("hang", "timed", "TIMEOUT"),
+    ("deadlock", "timed", "TIMEOUT"),
+    ("await_for_ever", "timed", "TIMEOUT"),
+    ("hoard", "small", "CRASHED"),
+    ("recurse_for_ever", "small", "CRASHED"),
 ])
 def test_a_job_fails_alone_and_the_log_has_its_line(served, job, limit, errors, sandbox):
     since = len(served.log())
@@ -47,7 +53,8 @@ def test_a_job_fails_alone_and_the_log_has_its_line(served, job, limit, errors, 
 
 
 @pytest.mark.parametrize("sandbox", ["no", "yes"])
-def test_a_slow_job_has_its_line_logged_and_goes_on(served, sandbox):
+@pytest.mark.parametrize("job", ["dawdle", "dawdle_in_async"])
+def test_a_slow_job_has_its_line_logged_and_goes_on(served, job, sandbox):
     since = len(served.log())
-    assert served.wire(f"watched-{sandbox}").call("dawdle", 0.5) == 1
-    wait_for_place(served, "dawdle", since)
+    assert served.wire(f"watched-{sandbox}").call(job, 0.6) == 1
+    wait_for_place(served, job, since)

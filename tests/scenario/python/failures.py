@@ -1,4 +1,5 @@
 """Jobs that go wrong. A test finds each guilty line by its comment."""
+import asyncio
 import ctypes
 import os
 import sys
@@ -106,6 +107,15 @@ def deadlock():
         libc_with_the_gil.pthread_mutex_lock(lock)  # deadlock
 
 
+async def never():
+    await asyncio.Event().wait()  # await_for_ever
+
+
+@brood.job
+async def await_for_ever():
+    await never()
+
+
 @brood.job
 def hoard():
     return [bytes(range(256)) * 256 for _ in range(1 << 15)]  # hoard
@@ -126,3 +136,8 @@ def dawdle(seconds: float):
     began = time.monotonic()
     time.sleep(seconds)  # dawdle
     return time.monotonic() - began >= seconds
+
+
+@brood.job
+async def dawdle_in_async(seconds: float):
+    return await asyncio.sleep(seconds, True)  # dawdle_in_async

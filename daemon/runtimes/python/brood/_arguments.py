@@ -38,7 +38,7 @@ def _conversion(annotation: Any) -> _Conversion | None:
     if origin is typing.Annotated:
         return _conversion(parts[0])
     if origin in (typing.Union, types.UnionType):
-        others = [part for part in parts if part is not types.NoneType]
+        others = [part for part in parts if part not in [types.NoneType]]
         return _conversion(others[0]) if len(others) == 1 else None
     if origin is typing.Literal:
         choices = {str(part).encode(): part for part in parts}

@@ -3,13 +3,18 @@
 If the build has left a loop open, that is the one, since its sessions and locks are bound to it.
 """
 import inspect
+import os
 from collections.abc import Awaitable, Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
+
+from . import _native
 
 if TYPE_CHECKING:
     from asyncio import AbstractEventLoop
 
 is_awaitable = inspect.isawaitable
+
+_NOTE_INTERVAL = 0.02  # seconds
 
 _loop: "AbstractEventLoop | None" = None
 _is_wanted = False
@@ -39,8 +44,30 @@ def _event_loop() -> "AbstractEventLoop":
     return _loop
 
 
+def _note_awaits(coroutine: Any) -> None:
+    """For the log of a job that turns out to be slow or to hang."""
+    lines: list[str] = []
+    while frame := getattr(coroutine, "cr_frame", None):
+        lines.append(f'  File "{frame.f_code.co_filename}", line {frame.f_lineno} in '
+                     f"{frame.f_code.co_name} (last seen awaiting)\n")
+        coroutine = coroutine.cr_await
+    _native.note_awaits(os.fsencode("".join(reversed(lines))))
+
+
 def finish(awaitable: Awaitable[object]) -> object:
-    return _event_loop().run_until_complete(awaitable)
+    loop = _event_loop()
+    timer = loop.call_later(_NOTE_INTERVAL, lambda: watch())
+
+    def watch() -> None:
+        nonlocal timer
+        _note_awaits(awaitable)
+        timer = loop.call_later(_NOTE_INTERVAL, watch)
+
+    try:
+        return loop.run_until_complete(awaitable)
+    finally:
+        timer.cancel()
+        _native.note_awaits(b"")
 
 
 def finishing(function: Callable[..., object]) -> Callable[..., object]:

@@ -102,9 +102,9 @@ def leave() -> None:
 
 
 def end_child(error: BaseException | None) -> NoReturn:
-    """Ends a process that a job has forked, and that has come back out of the job."""
+    """Ends a process that a build, hook or job has forked, and that has come back out of it."""
     status = error.code if isinstance(error, SystemExit) else error and 1
     if error and not isinstance(error, SystemExit):
-        report(error, "a process that a job forked")
+        report(error, "a forked process")
     _files.flush_all()
     _exit_at_once(status if isinstance(status, int) else int(status is not None))

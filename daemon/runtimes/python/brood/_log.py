@@ -28,6 +28,10 @@ def _send(line: bytes, level: int) -> None:
     _native.log(level, line[start:])
 
 
+def _send_output(line: bytes) -> None:
+    _send(b"output: " + line.strip(b"\r"), _LEVELS["info"])
+
+
 def log(text: str, level: str) -> None:
     _send(text.encode(errors="backslashreplace"), _LEVELS[level])
 
@@ -54,7 +58,7 @@ class _Lines(io.RawIOBase):
         elif rest:
             self._unfinished[thread] = rest
         for line in lines:
-            _send(b"output: " + line, _LEVELS["info"])
+            _send_output(line)
         return len(new)
 
     def flush(self) -> None:
@@ -62,11 +66,15 @@ class _Lines(io.RawIOBase):
         for thread in list(self._unfinished):
             if thread == get_ident() or thread not in sys._current_frames():
                 if rest := self._unfinished.pop(thread, None):
-                    _send(b"output: " + rest, _LEVELS["info"])
+                    _send_output(rest)
 
 
 def redirect_streams() -> None:
     for descriptor, name in (1, "stdout"), (2, "stderr"):
         getattr(sys, name).flush()
         lines: Any = _Lines(descriptor, f"<{name}>")
-        setattr(sys, name, io.TextIOWrapper(lines, "utf-8", "backslashreplace", write_through=True))
+        stream = io.TextIOWrapper(lines, "utf-8", "backslashreplace", write_through=True)
+        setattr(stream, "mode", "w")
+        # Without the second name, code that wraps the buffer anew would have it closed.
+        setattr(sys, name, stream)
+        setattr(sys, f"__{name}__", stream)

@@ -1,15 +1,37 @@
 #include "daemon/runtimes/python/extension/glue.h"
 
+#include <pthread.h>
 #include <stdarg.h>
 
 static PyObject *module;
 static PyThreadState *main_thread;
 static brood_module *current;
+static bool is_forked;
+
+static void note_fork(void)
+{
+    is_forked = true;
+}
 
 void glue_open(PyObject *host)
 {
     module = api_hold(host);
     main_thread = PyEval_SaveThread();
+    pthread_atfork(NULL, NULL, note_fork);
+}
+
+void glue_begin_in_worker(void)
+{
+    is_forked = false;
+}
+
+void glue_end_if_forked(void)
+{
+    if (!is_forked)
+        return;
+    OWNED PyObject *error = glue_take_exception();
+    Py_DecRef(glue_call("end_child", "(O)", error ?: Py_None));
+    _exit(1);
 }
 
 void glue_enter(brood_module *section)

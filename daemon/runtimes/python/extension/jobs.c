@@ -3,8 +3,6 @@
 #include "daemon/runtimes/python/extension/glue.h"
 #include "daemon/runtimes/python/extension/reply.h"
 
-#include <pthread.h>
-
 enum { FEW_ARGUMENTS = 8 };
 
 /* least <= most. An argument past the last of the converters takes that last one. */
@@ -19,7 +17,6 @@ struct python_job {
 };
 
 static struct python_job *jobs;
-static bool is_forked_by_job;
 
 static PyObject *convert(const struct python_job *target, size_t index, brood_str argument)
 {
@@ -67,35 +64,16 @@ static PyObject *call(const struct python_job *target, brood_job *job)
     return result;
 }
 
-void jobs_end_if_forked(void)
-{
-    if (!is_forked_by_job)
-        return;
-    OWNED PyObject *error = glue_take_exception();
-    Py_DecRef(glue_call("end_child", "(O)", error ?: Py_None));
-    _exit(1);
-}
-
 static void run_job(brood_job *job, void *context)
 {
     const struct python_job *target = context;
     glue_enter(target->section);
     PyObject *result = call(target, job);
-    jobs_end_if_forked();
+    glue_end_if_forked();
     if (!result || !reply_write(job, result))
         brood_reply_error(job, "%s", glue_report(target->doing));
     Py_DecRef(result);
     glue_leave();
-}
-
-static void note_fork(void)
-{
-    is_forked_by_job = true;
-}
-
-void jobs_begin_in_worker(void)
-{
-    pthread_atfork(NULL, NULL, note_fork);
 }
 
 PyObject *jobs_add_job(PyObject *self, PyObject *arguments)
@@ -144,6 +122,7 @@ static int run_hook(brood_module *section, void *hook)
 {
     glue_enter(section);
     PyObject *result = PyObject_CallNoArgs(hook);
+    glue_end_if_forked();
     int status = result ? 0 : brood_fail(section, "a hook failed: %s", glue_report("a hook"));
     Py_DecRef(result);
     glue_leave();

@@ -1,8 +1,8 @@
 #include "daemon/runtimes/python/extension/lifecycle.h"
 
 #include "daemon/runtimes/python/extension/allocator.h"
+#include "daemon/runtimes/python/extension/awaits.h"
 #include "daemon/runtimes/python/extension/glue.h"
-#include "daemon/runtimes/python/extension/jobs.h"
 
 #include <signal.h>
 
@@ -14,11 +14,13 @@ static int dump_signal;
 static void dump_stack(void)
 {
     dump_handler(dump_signal);
+    awaits_dump();
 }
 
 /* Takes over the reference to `result`. */
 static int conclude(brood_module *section, PyObject *result, const char *doing)
 {
+    glue_end_if_forked();
     Py_DecRef(result);
     return result ? 0 : brood_fail(section, "%s", glue_report(doing));
 }
@@ -57,7 +59,7 @@ static int start(brood_module *section, void *context)
 {
     (void)context;
     PyOS_AfterFork_Child();
-    jobs_begin_in_worker();
+    glue_begin_in_worker();
     int status = conclude(section, glue_call("start", "()"), "the worker's start");
     glue_leave();
     return status;

@@ -1,5 +1,6 @@
 /* brood._native, the extension that makes the user's Python a master. brood/_native.pyi describes
  * its functions. */
+#include "daemon/runtimes/python/extension/awaits.h"
 #include "daemon/runtimes/python/extension/census.h"
 #include "daemon/runtimes/python/extension/glue.h"
 #include "daemon/runtimes/python/extension/immortal.h"
@@ -70,6 +71,7 @@ static PyMethodDef functions[] = {
     {"add_application", wsgi_add_application, METH_VARARGS, NULL},
     {"add_hook", jobs_add_hook, METH_VARARGS, NULL},
     {"wrap_jobs", jobs_wrap_all, METH_O, NULL},
+    {"note_awaits", awaits_note, METH_O, NULL},
     {"setting", setting, METH_O, NULL},
     {"progress", progress, METH_VARARGS, NULL},
     {"log", log_line, METH_VARARGS, NULL},

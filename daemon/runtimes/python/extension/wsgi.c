@@ -2,7 +2,6 @@
 
 #include "daemon/runtimes/python/extension/environ.h"
 #include "daemon/runtimes/python/extension/glue.h"
-#include "daemon/runtimes/python/extension/jobs.h"
 
 struct wsgi_application {
     brood_module *section;
@@ -200,7 +199,7 @@ static void respond(const struct wsgi_application *application, PyObject *input)
                                ? PyObject_Vectorcall(application->callable,
                                                      (PyObject *[]){variables, starter}, 2, NULL)
                                : NULL;
-    jobs_end_if_forked();
+    glue_end_if_forked();
     if (!body || !send_body(application, body))
         fail();
     if (body)
