@@ -2,6 +2,7 @@
 import shutil
 
 import pytest
+from harness import is_alive, wait_for
 from plugins import compile_library, pool
 from pythons import inline, section, start
 
@@ -16,11 +17,14 @@ def test_reading_copies_nothing_and_cycles_are_collected(daemon, version):
     assert is_collected and grown < 8 * MIB
 
 
-def test_python_3_11_copies_what_it_reads_and_says_so(daemon):
-    start(daemon, section(daemon, "dataset.py", "3.11") + pool())
+def test_python_3_11_replaces_a_worker_that_has_copied_what_it_read(daemon):
+    start(daemon, section(daemon, "dataset.py", "3.11", records=360_000) + pool())
     is_collected, grown = daemon.wire().call("litter")
     assert is_collected and grown < 8 * MIB
-    assert daemon.wire().call("read") > 20 * MIB
+    worker, = daemon.workers()
+    assert daemon.wire().call("read") > 64 * MIB
+    wait_for(lambda: not is_alive(worker["pid"]), "the worker to retire")
+    assert daemon.wire().call("read") > 64 * MIB
     assert "Python 3.11 has no immortal objects" in daemon.log()
 
 

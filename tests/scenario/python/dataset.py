@@ -1,4 +1,4 @@
-"""About 60 MiB of objects, and jobs that say how much their worker has grown, in bytes."""
+"""Tens of MiB of objects, and jobs that say how much their worker has grown, in bytes."""
 import gc
 import weakref
 
@@ -11,7 +11,8 @@ class Record:
         self.scores = [number + 0.5, number * 1000]
 
 
-records = {f"key {number}": Record(number) for number in range(120_000)}
+count = int(brood.setting("records", 120_000))
+records = {f"key {number}": Record(number) for number in range(count)}
 records["cycle"] = first = Record(0)
 first.me = first
 
@@ -28,9 +29,9 @@ def growth(work):
 
 
 @brood.job
-def read(part: int = 0, parts: int = 1):
+def read():
     def work():
-        for number in range(120_000 * part // parts, 120_000 * (part + 1) // parts):
+        for number in range(count):
             record = records[f"key {number}"]
             assert hash(record.name) and sum(record.scores) == number * 1001 + 0.5
         gc.collect()
