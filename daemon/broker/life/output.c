@@ -2,47 +2,50 @@
 
 #include "daemon/broker/events.h"
 #include "daemon/util/log.h"
+#include "ipc/buffer.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+enum { LONGEST_LINE = LOG_LINE_MAX - 16 };
 
 #define UNENDED_SECONDS 0.05 /* how long the start of a line waits for the rest */
 
 static int writing_end = -1;
 static ev_io reader;
 static ev_timer timer;
-static char pending[LOG_LINE_MAX - 16];
-static size_t pending_size;
+static struct buffer pending; /* the start of a line, shorter than LONGEST_LINE */
 
 /* Logs `size` bytes as a line, and drops them and the `gap` that follows. */
 static void log_line(size_t size, size_t gap)
 {
-    log_print(LOG_INFO, "output: %.*s", (int)size, pending);
-    pending_size -= size + gap;
-    memmove(pending, pending + size + gap, pending_size);
+    log_print(LOG_INFO, "output: %.*s", (int)size, buffer_bytes(&pending));
+    buffer_consume(&pending, size + gap);
 }
 
 static bool read_some(void)
 {
-    ssize_t size = read(reader.fd, pending + pending_size, sizeof pending - pending_size);
+    size_t room = LONGEST_LINE - buffer_size(&pending);
+    char *space = buffer_try_reserve(&pending, room);
+    ssize_t size = space ? read(reader.fd, space, room) : 0;
     if (size <= 0)
         return false;
-    pending_size += (size_t)size;
-    for (const char *end; (end = memchr(pending, '\n', pending_size));)
-        log_line((size_t)(end - pending), 1);
-    if (pending_size == sizeof pending)
-        log_line(pending_size, 0);
+    buffer_commit(&pending, (size_t)size);
+    for (const char *end; (end = memchr(buffer_bytes(&pending), '\n', buffer_size(&pending)));)
+        log_line((size_t)(end - buffer_bytes(&pending)), 1);
+    if (buffer_size(&pending) == LONGEST_LINE)
+        log_line(LONGEST_LINE, 0);
     return true;
 }
 
 void output_flush(void)
 {
     enum { PIPE_SIZE = 64 << 10 };
-    for (size_t left = PIPE_SIZE / sizeof pending + 1; left && writing_end >= 0 && read_some();)
+    for (size_t left = PIPE_SIZE / LONGEST_LINE + 1; left && writing_end >= 0 && read_some();)
         left--;
-    if (pending_size)
-        log_line(pending_size, 0);
+    if (buffer_size(&pending))
+        log_line(buffer_size(&pending), 0);
 }
 
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
@@ -50,7 +53,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     (void)watcher, (void)events;
     read_some();
     ev_timer_stop(loop, &timer);
-    if (pending_size)
+    if (buffer_size(&pending))
         events_wake_within(&timer, UNENDED_SECONDS);
 }
 
@@ -65,6 +68,7 @@ int output_descriptor(void)
     int ends[2];
     if (writing_end >= 0 || pipe2(ends, O_CLOEXEC) < 0)
         return writing_end;
+    buffer_reserve(&pending, 4 * LONGEST_LINE);
     fcntl(ends[0], F_SETFL, O_NONBLOCK);
     ev_io_init(&reader, on_readable, ends[0], EV_READ);
     ev_io_start(EV_DEFAULT_UC, &reader);

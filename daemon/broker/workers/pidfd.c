@@ -1,5 +1,7 @@
 #include "daemon/broker/workers/pidfd.h"
 
+#include <errno.h>
+#include <signal.h>
 #include <stddef.h>
 #include <sys/pidfd.h>
 #include <unistd.h>
@@ -16,7 +18,11 @@ void pidfd_signal(struct pidfd *process, int number)
     /* The broker was out of descriptors when the process began. Nobody has reported its end. */
     if (process->fd < 0)
         process->fd = pidfd_open(process->pid, 0);
-    pidfd_send_signal(process->fd, number, NULL, 0);
+    /* A process that cannot be killed is worse than that risk. valgrind has no pidfds at all. */
+    if (process->fd >= 0)
+        pidfd_send_signal(process->fd, number, NULL, 0);
+    else if (errno != ESRCH)
+        kill(process->pid, number);
 }
 
 void pidfd_close(struct pidfd *process)
