@@ -13,6 +13,7 @@ enum message_type {
     MESSAGE_SPAWN,     /* to a master, with the worker's socket and channel */
     MESSAGE_PROGRESS,  /* from a master; the text is the step */
     MESSAGE_TABLE,     /* from a master */
+    MESSAGE_TEMPORARY, /* from a master; the text is a path to remove when it has gone */
     MESSAGE_BUILT,     /* from a master, with its /proc/self/maps */
     MESSAGE_FORKED,    /* from a master, with the worker's pidfd */
     MESSAGE_EXITED,    /* from a master */

@@ -4,6 +4,7 @@
 #include "daemon/util/launch.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
+#include "daemon/util/temporaries.h"
 #include "ipc/message.h"
 
 #include <errno.h>
@@ -20,6 +21,7 @@ struct trial {
     const struct conf *conf;
     enum trial_state state;
     char step[128];
+    struct temporaries temporaries;
 };
 
 static void print_result(const struct conf *conf, const struct message_built *built)
@@ -45,6 +47,8 @@ static void handle(struct trial *trial, const struct message_received *received)
     } else if (message->type == MESSAGE_TABLE && message->table.index < conf->table_count) {
         printf("[table:%s] has %" PRIu64 " rows\n", conf->tables[message->table.index].name,
                message->table.rows);
+    } else if (message->type == MESSAGE_TEMPORARY) {
+        temporaries_add(&trial->temporaries, received->text);
     } else if (message->type == MESSAGE_BUILT) {
         print_result(conf, &message->built);
         trial->state = TRIAL_BUILT;
@@ -92,6 +96,7 @@ int trial_build(const struct conf *conf)
         process_kill(master);
     waitpid(master, &status, 0);
     kill(-master, SIGKILL);
+    temporaries_remove_all(&trial.temporaries);
 
     if (trial.state == TRIAL_TIMED_OUT)
         log_print(LOG_ERR, "the build was still at %s after build_timeout (%g s)", trial.step,

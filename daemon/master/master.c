@@ -144,6 +144,13 @@ static void send_progress(const char *step, double fraction)
     message_send(PROCESS_SOCKET_FD, message, step, NULL);
 }
 
+/* A path that is cut could name another folder. */
+void brood_host_remove_later(const char *path)
+{
+    if (*path == '/' && strlen(path) < MESSAGE_TEXT_MAX - 1)
+        message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_TEMPORARY}, path, NULL);
+}
+
 static void send_tables(void)
 {
     for (size_t i = 0; i < table_count(); i++) {

@@ -115,6 +115,9 @@ static bool handle(struct generation *generation, const struct message_received 
         generation->tables[message->table.index] =
             (struct generation_table){message->table.rows, message->table.file_time};
         return true;
+    case MESSAGE_TEMPORARY:
+        temporaries_add(&generation->temporaries, received->text);
+        return true;
     case MESSAGE_BUILT:
         finish_build(generation, &message->built, fds[0]);
         return true;
@@ -251,6 +254,7 @@ void generation_destroy(struct generation *generation)
     ev_io_stop(EV_DEFAULT_UC, &generation->socket);
     ev_timer_stop(EV_DEFAULT_UC, &generation->timer);
     master_link_close(&generation->master);
+    temporaries_remove_all(&generation->temporaries);
     TAILQ_REMOVE(&generations, generation, in_all);
     conf_release(generation->conf);
     free(generation->crews);

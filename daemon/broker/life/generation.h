@@ -8,6 +8,7 @@
 
 #include "daemon/broker/sched/fence.h"
 #include "daemon/broker/workers/worker_set.h"
+#include "daemon/util/temporaries.h"
 
 enum generation_state {
     GENERATION_BUILDING,
@@ -32,6 +33,7 @@ struct generation {
     const struct conf *conf; /* held for its whole life */
     struct crew *crews;      /* one for each pool of conf */
     struct master_link master;
+    struct temporaries temporaries;
     double began, done_at;
     bool was_lost; /* its socket closed before the broker had ended it */
 

@@ -65,6 +65,9 @@ const struct brood_allocator *brood_host_allocator(void);
  * writing to them, so that they need not be copied into memory. */
 void brood_host_trust_folder(const char *folder);
 
+/* Has a file or folder, named by its absolute path, removed when the master has gone. */
+void brood_host_remove_later(const char *path);
+
 /* Says that reading the dataset copies it, so that workers must be replaced as they grow. */
 void brood_host_reading_copies(void);
 

@@ -70,7 +70,8 @@ def finish() -> None:
     """Tidies what the build has left, while threads may still run."""
     gc.unfreeze()
     gc.collect()
-    census = Census(_LOOP, _files.BASE, *_databases.CLASSES, *_random.CLASSES, *_reporters.CLASSES)
+    census = Census(_LOOP, *_files.CLASSES, *_databases.CLASSES, *_random.CLASSES,
+                    *_reporters.CLASSES)
     _databases.finish_build(census)
     loops = [loop for loop in census[_LOOP] if not loop.is_closed() and not loop.is_running()]
     for loop in loops:

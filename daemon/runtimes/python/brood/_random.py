@@ -32,11 +32,13 @@ def warn_of_generators(census: Census) -> None:
     if not generators:
         return
     names = _global_names(generators)
-    words = [names.get(id(each), f"a {type(each).__name__} inside another object")
-             for each in generators]
-    for what in list(dict.fromkeys(words))[:_MOST_NAMED]:
-        log(f"the build made a random generator, {what}, from which every worker will draw the "
+    for name in list(names.values())[:_MOST_NAMED]:
+        log(f"the build made a random generator, {name}, from which every worker will draw the "
             "same numbers; seed it in on_worker_start if jobs use it", "warning")
+    # Libraries keep many of these, which their users can do nothing about.
+    if kinds := sorted({type(each).__name__ for each in generators if id(each) not in names}):
+        log(f"other objects of the build hold random generators ({', '.join(kinds)}), from which "
+            "every worker would draw the same numbers", "info")
 
 
 def reseed() -> None:

@@ -46,14 +46,25 @@ static PyObject *environment(PyObject *self, PyObject *name)
     return PyArg_Parse(name, "y", &key) ? Py_BuildValue("y", getenv(key)) : NULL;
 }
 
+static PyObject *pass_path(void (*function)(const char *path), PyObject *bytes)
+{
+    const char *path;
+    if (!PyArg_Parse(bytes, "y", &path))
+        return NULL;
+    function(path);
+    return api_hold(Py_None);
+}
+
 static PyObject *trust_folder(PyObject *self, PyObject *path)
 {
     (void)self;
-    const char *folder;
-    if (!PyArg_Parse(path, "y", &folder))
-        return NULL;
-    brood_host_trust_folder(folder);
-    return api_hold(Py_None);
+    return pass_path(brood_host_trust_folder, path);
+}
+
+static PyObject *remove_later(PyObject *self, PyObject *path)
+{
+    (void)self;
+    return pass_path(brood_host_remove_later, path);
 }
 
 static PyObject *reading_copies(PyObject *self, PyObject *unused)
@@ -84,6 +95,7 @@ static PyMethodDef functions[] = {
     {"self_test", immortal_self_test, METH_O, NULL},
     {"walk", walk_all, METH_VARARGS, NULL},
     {"trust_folder", trust_folder, METH_O, NULL},
+    {"remove_later", remove_later, METH_O, NULL},
     {"reading_copies", reading_copies, METH_NOARGS, NULL},
     {0},
 };
