@@ -107,7 +107,7 @@ def ending(bench: Bench) -> None:
 
     From the end of the script until brood serves, on Python 3.13: a collection of garbage, the
     search for open files and connections, the walk over every object, and the freeze. Each of the
-    instances holds a time with a zone of its own, which is the slowest kind of object to walk."""
+    instances holds a time with a zone of its own, which is slow to walk."""
     for mib in 0, DATASET_MIB // 10, DATASET_MIB:
         for shape in "Nested dicts", "Instances":
             with Bench() as scope:
