@@ -29,11 +29,14 @@ static void *no_memory(void)
     return NULL;
 }
 
+/* AddressSanitizer replaces functions such as strdup, whose blocks only its own free can take. */
+extern void asan_init(void) __asm__("__asan_init") __attribute__((weak));
+
 /* The first call comes before there is a second thread, since starting one allocates. */
 __attribute__((cold)) static void choose_allocator(void)
 {
     const char *choice = heap_os_setting("BROOD_HEAP");
-    if (!choice || strcmp(choice, "system") != 0) {
+    if (!asan_init && (!choice || strcmp(choice, "system") != 0)) {
         allocator = OWN;
         heap_enter();
         return;

@@ -25,7 +25,7 @@ TEXT = "[daemon]\nheap = system\n[module:letters]\npath = letters.so\n" + pool()
 def test_address_sanitizer_finds_a_jobs_fault_and_no_other(daemon, folder):
     compile_library(folder, "letters.so", MODULE, "-g", "-fsanitize=address")
     runtime = run("gcc", "-print-file-name=libasan.so").strip()
-    daemon.start(TEXT, env={**os.environ, "BROOD_HEAP": "system", "LD_PRELOAD": runtime})
+    daemon.start(TEXT, env={**os.environ, "LD_PRELOAD": runtime})
     wire = daemon.wire()
     assert wire.call("letter", 25) == ord("z") and "Sanitizer" not in daemon.log()
     assert error_of(wire.call("letter", 26)).startswith("CRASHED")
