@@ -97,10 +97,13 @@ static bool gather(struct thread_heap *self, size_t unit)
 {
     if (self->tag)
         heap_os_lock(&self->gather_lock);
-    uint64_t tag = atomic_fetch_and(tag_at(unit), ~TAG_QUEUED);
+    atomic_fetch_and(tag_at(unit), ~TAG_QUEUED);
+    /* After a needless notice the run may be parked, and pass to another thread at any moment. The
+     * tag is read last, so that frees in its successor are not taken for this thread's. */
+    bool has_frees = has_pending(unit);
+    uint64_t tag = atomic_load(tag_at(unit));
     bool is_own = owner_in(tag) == self->tag;
-    /* After a needless notice the run may be parked, and so not the thread's to touch. */
-    if (is_own && has_pending(unit)) {
+    if (is_own && has_frees) {
         struct bin *bin = heap_thread_bin(self, tag & TAG_CLASS);
         struct run *run = run_holding(unit);
         bool was_full = run->room == 0;
