@@ -35,8 +35,9 @@ static void *alloc_large(size_t alignment, size_t size, size_t spare_units, size
     heap_enter();
     heap_remote_collect(heap_self);
     heap_lock();
-    struct run *span = heap_span_take(
-        (struct span_request){units_of(size), spare_units, alignment, SPAN_FOR_LARGER}, dirty);
+    struct span_request request = {units_of(size), spare_units, alignment, SPAN_FOR_LARGER,
+                                   .is_zeroed = dirty != NULL};
+    struct run *span = heap_span_take(request, dirty);
     void *block = NULL;
     if (span) {
         span->block_units = (uint32_t)units_of(size);

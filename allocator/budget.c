@@ -44,9 +44,8 @@ bool heap_budget_is_due(struct cache_account *account, unsigned size_class)
 
 size_t heap_budget_grant(struct cache_account *account, unsigned size_class)
 {
-    bool is_granted =
-        class_size(size_class) <= ALWAYS_EARNED_MAX ||
-        borrow(account, size_class, GIVEN_BYTES + heap_os_processors() * PROCESSOR_BYTES);
+    bool is_granted = class_size(size_class) <= ALWAYS_EARNED_MAX ||
+                      borrow(account, size_class, GIVEN_BYTES + heap.processors * PROCESSOR_BYTES);
     return is_granted ? slots_of(size_class) : 0;
 }
 

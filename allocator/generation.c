@@ -182,6 +182,7 @@ static void notice_fork(struct generation *now)
 static void set_up(void)
 {
     heap_area_place(&heap.thread_area, &heap.chunk_area, &heap.block_area);
+    heap.processors = heap_os_processors();
     heap.base = heap.block_area.start;
     heap.chunks = (struct chunk *)heap.chunk_area.start;
     if (!heap_generation_reserve(1))

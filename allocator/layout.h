@@ -64,6 +64,7 @@ struct chunk {
     alignas(64) _Atomic uint64_t tags[CHUNK_UNITS];
     uint64_t dirty[CHUNK_UNITS / 64]; /* free units that may not be zeros */
     bool is_huge; /* it was given a huge page, and none of that has been purged */
+    bool is_vast; /* it lies within a vast block, and gets a huge page when it is touched */
     alignas(64) struct run runs[CHUNK_UNITS];
     _Atomic uint64_t live[CHUNK_WORDS];
     _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
@@ -125,11 +126,12 @@ enum span_use { SPAN_FOR_SMALL, SPAN_FOR_LARGER, SPAN_USES };
 
 /* The state of density.h. */
 struct density {
-    size_t credit[SPAN_USES]; /* how many more chunks get a huge page */
-    size_t
-        sample_units[SPAN_USES]; /* untouched ones on small pages, taken since the last verdict */
-    size_t faults_before;        /* when the sample began */
-    size_t all_units;            /* that could have been sampled */
+    size_t credit[SPAN_USES];       /* how many more chunks get a huge page */
+    size_t sample_units[SPAN_USES]; /* untouched, on small pages, taken since the last verdict */
+    size_t faults_before;           /* when the sample began */
+    size_t all_units;               /* taken from spans that were not all dirty */
+    size_t huge_chunks;             /* that credit has paid for */
+    bool is_probing;
 };
 
 /* What a child must not inherit. The kernel gives it zeros here however it was forked, which sends
@@ -178,6 +180,7 @@ struct heap {
     enum heap_rekey policy;
     bool rekey_unfinished;
     bool shuns_huge_pages;
+    size_t processors; /* counted at the start, before threads are pinned or a sandbox closes */
     struct heap_stats stats;
 
     size_t frontier; /* units from here on are in no span, and read as zeros */

@@ -104,13 +104,11 @@ void heap_os_make_huge(char *start)
 
 size_t heap_os_processors(void)
 {
-    static _Atomic size_t count;
-    if (!count) {
-        int saved = errno;
-        cpu_set_t set;
-        count = sched_getaffinity(0, sizeof set, &set) == 0 ? (size_t)CPU_COUNT(&set) : 1;
-        errno = saved;
-    }
+    int saved = errno;
+    cpu_set_t sets[8]; /* the kernel refuses a mask that is shorter than its own */
+    size_t count =
+        sched_getaffinity(0, sizeof sets, sets) == 0 ? (size_t)CPU_COUNT_S(sizeof sets, sets) : 1;
+    errno = saved;
     return count;
 }
 

@@ -37,7 +37,7 @@ void heap_os_discard(char *start, size_t size);
 /* Puts a huge page at an untouched address, if the kernel has one. */
 void heap_os_make_huge(char *start);
 size_t heap_os_page_size(void);
-/* How many processors the process could run on when this was first asked. */
+/* How many processors this thread may run on. */
 size_t heap_os_processors(void);
 /* How many page faults the process has taken. */
 size_t heap_os_faults(void);

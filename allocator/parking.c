@@ -53,7 +53,7 @@ void heap_parking_admit(struct thread_heap *self)
     struct generation *now = heap.now;
     heap_lock();
     struct thread_heap *displaced =
-        now->threads_parking > heap_os_processors() ? longest_admitted(now) : NULL;
+        now->threads_parking > heap.processors ? longest_admitted(now) : NULL;
     if (displaced)
         heap_parking_dismiss(displaced);
     now->threads_parking++;

@@ -31,8 +31,8 @@ struct run *heap_run_create(unsigned size_class, uint64_t owner)
 {
     size_t size = class_size(size_class);
     enum span_use use = size <= UNIT / 4 ? SPAN_FOR_SMALL : SPAN_FOR_LARGER;
-    struct run *run =
-        heap_span_take((struct span_request){heap_run_units(size), 0, UNIT, use}, NULL);
+    struct span_request request = {.units = heap_run_units(size), .alignment = UNIT, .use = use};
+    struct run *run = heap_span_take(request, NULL);
     if (!run)
         return NULL;
     for (size_t unit = run->unit + 1; unit < run->unit + run->units; unit++)

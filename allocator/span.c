@@ -9,8 +9,9 @@
 #define KEPT_UNITS (8 * MIB_UNITS)
 /* Free memory may raise the peak by a quarter and this much. */
 #define SLACK_UNITS (2 * MIB_UNITS)
-/* A span of this size goes back to the system as soon as it is freed, addresses and all. */
-#define PURGED_UNITS (32 * MIB_UNITS)
+/* A span of this size has its own rule for huge pages, and goes back to the system as soon as it is
+ * freed, addresses and all. */
+#define VAST_UNITS (32 * MIB_UNITS)
 enum { FIT_TRIES = 8 };
 
 /* Exact below 8 units, then four bins to each doubling. */
@@ -139,7 +140,7 @@ static void purge_span(struct run *span, size_t wanted)
     heap_os_purge(unit_start(from), (stretch_end - from) * UNIT);
     list_span(unit, end - unit, span->dirty_units - purged);
     size_t clean_from = span->dirty_units ? from : unit;
-    if (end - clean_from >= PURGED_UNITS)
+    if (end - clean_from >= VAST_UNITS)
         unmap_units(clean_from, end);
 }
 
@@ -179,8 +180,7 @@ static struct run *advance(size_t units)
         heap_area_shrink(&heap.block_area, mapped);
         return NULL;
     }
-    if (heap.chunk_area.mapped > described &&
-        (heap_density_has_credit(SPAN_FOR_SMALL) || heap_density_has_credit(SPAN_FOR_LARGER)))
+    if (heap.chunk_area.mapped > described && heap_density_has_credit())
         heap_os_make_huge(heap.chunk_area.start + described);
     if (end / GRANULE > atomic_load(&heap.granules))
         atomic_store(&heap.granules, end / GRANULE);
@@ -209,13 +209,13 @@ static size_t choose_pages(const struct run *span, size_t unit, size_t units, en
     size_t span_end = span->unit + span->units, huge_end = 0;
     if (span->dirty_units == span->units)
         return 0;
-    heap_density_judge();
+    heap_density_judge(units);
     for (size_t end = unit + units, step; unit < end; unit += step) {
         step = smaller(CHUNK_UNITS - unit % CHUNK_UNITS, end - unit);
         bool is_whole = unit % CHUNK_UNITS == 0 &&
                         (span_end == heap.frontier || span_end >= unit + CHUNK_UNITS);
         if (is_whole && visit_dirt(unit, CHUNK_UNITS, DIRT_COUNT).units == 0 &&
-            heap_density_open_chunk(unit, use))
+            heap_density_open_chunk(unit, step, use))
             huge_end = unit + CHUNK_UNITS;
         if (!chunk_at(unit)->is_huge)
             heap_density_sample(step - visit_dirt(unit, step, DIRT_COUNT).units, use);
@@ -237,8 +237,11 @@ static void soil(size_t unit, size_t end)
 /* Takes a range out of a free span. Returns how far into the range its dirty units reach. */
 static size_t carve(struct run *span, size_t unit, struct span_request request)
 {
-    size_t huge_end = choose_pages(span, unit, request.units, request.use);
-    size_t units = request.units + request.spare_units;
+    size_t units = request.units + request.spare_units, huge_end = 0;
+    if (request.units < VAST_UNITS)
+        huge_end = choose_pages(span, unit, request.units, request.use);
+    else if (!request.is_zeroed)
+        heap_density_open_vast(unit, units);
     size_t first = span->unit, end = first + span->units, dirty_units = span->dirty_units;
     struct dirt before = {0, first}, taken = {0, unit};
     if (dirty_units) {
@@ -326,7 +329,8 @@ void heap_span_release(size_t unit, size_t units)
         return;
     }
     heap.used_units -= units;
-    if (units >= PURGED_UNITS) {
+    heap_density_close(unit, units);
+    if (units >= VAST_UNITS) {
         heap_os_purge(unit_start(unit), units * UNIT);
         purge_span(merge_span(unit, units, 0), SIZE_MAX);
         return;

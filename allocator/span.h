@@ -9,6 +9,7 @@ struct span_request {
     size_t spare_units; /* further ones, which may never be touched */
     size_t alignment;   /* in bytes */
     enum span_use use;
+    bool is_zeroed; /* it is for calloc */
 };
 
 /* A span, or NULL. `*dirty`, if asked for, is the length of a prefix that covers all of it that may

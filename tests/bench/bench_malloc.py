@@ -35,7 +35,7 @@ def php_allocators():
 
 def c_workload(name):
     counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 4000,
-              "tiny": 100, "crowd": 300_000}
+              "tiny": 100, "crowd": 300_000, "vast": 500}
     return [WORKLOADS, name, scaled(counts[name])]
 
 
@@ -143,11 +143,12 @@ def release(bench):
     """Beside the first release
 
     The workloads above, on this heap and on that of 0.1.0. `crowd`: 64 threads each replace the
-    oldest of 8 blocks of up to 128 KiB, 300,000 times."""
+    oldest of 8 blocks of up to 128 KiB, 300,000 times. `vast`: one block of 500 MiB is filled."""
     if not RELEASED.exists():
         bench.note("0.1.0 was not measured: this copy of the source has no history.")
         return
-    commands = {name: c_workload(name) for name in ("threads", "churn", "remote", "large", "crowd")}
+    commands = {name: c_workload(name)
+                for name in ("threads", "churn", "remote", "large", "vast", "crowd")}
     for case, command in {**commands, "lua": lua_workload(), "php": php_workload(bench)}.items():
         # 0.1.0 cannot run PHP's extensions by itself.
         shim = f":{OUTPUT}/malloc/shallow.so" if case == "php" else ""

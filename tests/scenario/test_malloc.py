@@ -1,4 +1,5 @@
 """libbroodmalloc.so, preloaded into programs that know nothing of it."""
+import os
 import random
 import signal
 import sys
@@ -58,11 +59,15 @@ def test_behaviour(build, case):
 
 
 @pytest.mark.parametrize("case", [
-    "idle_threads", "busy_threads_gone_idle", "sparse_blocks", "sparse_blocks_after_dense_ones",
-    "dense_memory_gets_huge_pages", "freed_for_an_idle_thread", "trimmed_for_an_idle_thread",
+    "idle_threads", "busy_threads_gone_idle", "busy_threads_in_a_sandbox", "sparse_blocks",
+    "sparse_blocks_after_dense_ones", "sparse_blocks_after_an_untouched_table",
+    "partly_filled_blocks_after_dense_ones", "vast_sparse_blocks", "dense_memory_gets_huge_pages",
+    "vast_block_gets_huge_pages", "freed_for_an_idle_thread", "trimmed_for_an_idle_thread",
     "buffers_grow_in_turn", "fork_beside_streams"])
 def test_footprint(case):
-    output_of(run(BUILD / "heap/footprint", case, LD_PRELOAD=LIBRARY))
+    # The caches' common budget grows with the number of processors.
+    one_processor = ["taskset", "-c", min(os.sched_getaffinity(0))]
+    output_of(run(*one_processor, BUILD / "heap/footprint", case, LD_PRELOAD=LIBRARY))
 
 
 @pytest.mark.parametrize("program, library", [("deepbind", LIBRARY), ("deepbind-linked", "")],

@@ -143,6 +143,12 @@ static void large(void)
     free_all(blocks, LARGE_BLOCKS, sum);
 }
 
+static void vast(void)
+{
+    size_t size = count << 20;
+    checksum = read_and_free(memset(marked_block(size), 1, size));
+}
+
 static void tiny(void)
 {
     checksum = read_and_free(marked_block(count));
@@ -154,8 +160,8 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } workloads[] = {
-        {"threads", threads}, {"churn", churn}, {"remote", remote},
-        {"large", large},     {"tiny", tiny},   {"crowd", crowd},
+        {"threads", threads}, {"churn", churn}, {"remote", remote}, {"large", large},
+        {"tiny", tiny},       {"crowd", crowd}, {"vast", vast},
     };
     for (size_t i = 0; argc == 3 && i < sizeof workloads / sizeof *workloads; i++) {
         if (strcmp(argv[1], workloads[i].name) == 0) {
@@ -165,6 +171,6 @@ int main(int argc, char **argv)
             return 0;
         }
     }
-    fputs("usage: workloads threads|churn|remote|large|tiny|crowd COUNT\n", stderr);
+    fputs("usage: workloads threads|churn|remote|large|tiny|crowd|vast COUNT\n", stderr);
     return 2;
 }

@@ -3,6 +3,7 @@
 #include <malloc.h>
 #include <pthread.h>
 #include <sched.h>
+#include <seccomp.h>
 #include <semaphore.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -45,11 +46,6 @@ static void *use_every_size(void *unused)
 
 static void check_idle_threads(size_t each)
 {
-    /* The caches' common budget grows with the number of processors. */
-    cpu_set_t one;
-    CPU_ZERO(&one);
-    CPU_SET(sched_getcpu(), &one);
-    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
     for (int i = 0; i < THREADS; i++)
         start_thread(use_every_size);
     CHECK(memory_of("RssAnon") < 24 * MIB + THREADS * each);
@@ -65,6 +61,17 @@ static void busy_threads_gone_idle(void)
 {
     rounds = 40;
     check_idle_threads(200 * KIB);
+}
+
+/* The filter kills for a call that a worker's sandbox does not allow. */
+static void busy_threads_in_a_sandbox(void)
+{
+    scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
+    CHECK(!seccomp_rule_add(filter, SCMP_ACT_KILL_PROCESS, SCMP_SYS(sched_getaffinity), 0));
+    CHECK(seccomp_load(filter) == 0);
+    rounds = 40;
+    for (int i = 0; i < 8; i++)
+        start_thread(use_every_size);
 }
 
 static void take_sparse_blocks(void)
@@ -93,6 +100,36 @@ static void sparse_blocks_after_dense_ones(void)
     CHECK(memory_of("RssAnon") < 64 * MIB);
 }
 
+static void sparse_blocks_after_an_untouched_table(void)
+{
+    CHECK(calloc(1024, MIB));
+    many_filled(12, MIB);
+    take_sparse_blocks();
+    CHECK(memory_of("RssAnon") < 64 * MIB);
+}
+
+/* A probe must notice the change, wherever it falls in the blocks. */
+static void partly_filled_blocks_after_dense_ones(void)
+{
+    many_filled(40, MIB);
+    for (int i = 0; i < 400; i++) {
+        char *block = aligned_alloc(MIB, MIB);
+        CHECK(block);
+        memset(block, 1, 256 * KIB);
+    }
+    CHECK(memory_of("RssAnon") < 3 * (40 + 100) * MIB / 2);
+}
+
+static void vast_sparse_blocks(void)
+{
+    for (size_t size = 40 * MIB; size < 50 * MIB; size += 500 * KIB) {
+        char *stack = malloc(size), *table = calloc(1, size);
+        CHECK(stack && table);
+        stack[0] = stack[size - 1] = table[size / 2] = 1;
+    }
+    CHECK(memory_of("RssAnon") < 16 * MIB && huge_memory() == 0);
+}
+
 static bool kernel_gives_huge_pages(void)
 {
     char *block = aligned_alloc(2 * MIB, 2 * MIB);
@@ -112,6 +149,18 @@ static void dense_memory_gets_huge_pages(void)
     CHECK((of_small_blocks > 32 * MIB) == has_huge_pages);
     CHECK((huge_memory() > of_small_blocks + 32 * MIB) == has_huge_pages);
     CHECK(count_mappings("\n") <= mappings + 2);
+}
+
+/* Its addresses lose the advice again, whether it shrinks or is freed. */
+static void vast_block_gets_huge_pages(void)
+{
+    bool has_huge_pages = kernel_gives_huge_pages();
+    char *block = filled(64 * MIB, 1), *middle = block + 20 * MIB, *end = block + 56 * MIB;
+    CHECK((huge_memory() > 48 * MIB) == has_huge_pages);
+    CHECK(realloc(block, 48 * MIB) == block && !has_flag(end, "hg"));
+    CHECK(realloc(block, 24 * MIB) == block);
+    free(hidden(block));
+    CHECK(!has_flag(middle, "hg"));
 }
 
 static size_t handed_count(void)
@@ -240,9 +289,14 @@ static void fork_beside_streams(void)
 static const struct test_case cases[] = {
     {CASE(idle_threads)},
     {CASE(busy_threads_gone_idle)},
+    {CASE(busy_threads_in_a_sandbox)},
     {CASE(sparse_blocks)},
     {CASE(sparse_blocks_after_dense_ones)},
+    {CASE(sparse_blocks_after_an_untouched_table)},
+    {CASE(partly_filled_blocks_after_dense_ones)},
+    {CASE(vast_sparse_blocks)},
     {CASE(dense_memory_gets_huge_pages)},
+    {CASE(vast_block_gets_huge_pages)},
     {CASE(freed_for_an_idle_thread)},
     {CASE(trimmed_for_an_idle_thread)},
     {CASE(buffers_grow_in_turn)},

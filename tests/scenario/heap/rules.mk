@@ -11,7 +11,7 @@ $(BUILD)/obj/$(HEAP_TEST_DIR)/%.o: LANGUAGE = -std=gnu17 -D_GNU_SOURCE -I. -fno-
 $(addprefix $(HEAP_TESTS)/,misuse rekey freeze sharing): \
     $(call objects,$(HEAP_SOURCES) $(MALLOC_SOURCES))
 $(HEAP_TESTS)/model: $(call objects,$(HEAP_SOURCES))
-$(HEAP_TESTS)/freeze: HEAP_TEST_LIBS := -lseccomp
+$(HEAP_TESTS)/freeze $(HEAP_TESTS)/footprint: HEAP_TEST_LIBS := -lseccomp
 $(HEAP_TESTS)/%: $(call objects,$(HEAP_TEST_DIR)/%.c $(HEAP_TEST_DIR)/cases.c)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -o $@ $^ $(HEAP_TEST_LIBS)
