@@ -15,13 +15,13 @@ def find_php85(bench):
     if not php:
         bench.note(ABSENT)
         return None
-    version = timed([php, "-n", "-r", "echo PHP_VERSION;"])[1]
+    version = timed([php, "-r", "echo PHP_VERSION;"])[1]
     assert version.startswith("8.5."), f"{php} is PHP {version}, not 8.5"
     return php
 
 
 def fork_children(php, mib, children=3, **environment):
     """Runs fork.php. Returns its seconds, and start_us, faults and private_bytes of each child."""
-    seconds, output = timed([php, "-n", SOURCES / "fork.php", mib, children],
+    seconds, output = timed([php, SOURCES / "fork.php", mib, children],
                             env={**os.environ, **environment})
     return seconds, [json.loads(line) for line in output.splitlines()]
