@@ -102,7 +102,7 @@ static void sparse_blocks_after_dense_ones(void)
 
 static void sparse_blocks_after_an_untouched_table(void)
 {
-    CHECK(calloc(1024, MIB));
+    CHECK((handed[0] = calloc(1024, MIB)));
     many_filled(12, MIB);
     take_sparse_blocks();
     CHECK(memory_of("RssAnon") < 64 * MIB);
@@ -113,7 +113,7 @@ static void partly_filled_blocks_after_dense_ones(void)
 {
     many_filled(40, MIB);
     for (int i = 0; i < 400; i++) {
-        char *block = aligned_alloc(MIB, MIB);
+        char *block = handed[i] = aligned_alloc(MIB, MIB);
         CHECK(block);
         memset(block, 1, 256 * KIB);
     }
@@ -122,8 +122,8 @@ static void partly_filled_blocks_after_dense_ones(void)
 
 static void vast_sparse_blocks(void)
 {
-    for (size_t size = 40 * MIB; size < 50 * MIB; size += 500 * KIB) {
-        char *stack = malloc(size), *table = calloc(1, size);
+    for (size_t i = 0, size = 40 * MIB; i < 40; i += 2, size += 500 * KIB) {
+        char *stack = handed[i] = malloc(size), *table = handed[i + 1] = calloc(1, size);
         CHECK(stack && table);
         stack[0] = stack[size - 1] = table[size / 2] = 1;
     }
