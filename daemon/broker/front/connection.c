@@ -60,14 +60,20 @@ static bool is_draining(const struct connection *connection)
     return connection->accept_until != UINT64_MAX;
 }
 
+static void set_reset_at_close(struct connection *connection, bool resets)
+{
+    connection->resets_if_cut = resets;
+    setsockopt(connection->reader.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = resets},
+               sizeof(struct linger));
+}
+
 static void close_now(struct connection *connection)
 {
     if (connection->state == CONNECTION_CLOSED)
         return;
-    if (connection->resets_if_cut &&
-        (connection->state != CONNECTION_REFUSED || outbox_has_output(&connection->outbox)))
-        setsockopt(connection->reader.fd, SOL_SOCKET, SO_LINGER, &(struct linger){.l_onoff = true},
-                   sizeof(struct linger));
+    if (connection->resets_if_cut && connection->state == CONNECTION_REFUSED &&
+        !outbox_has_output(&connection->outbox))
+        set_reset_at_close(connection, false);
     connection->state = CONNECTION_CLOSED;
     ev_io_stop(EV_DEFAULT_UC, &connection->reader);
     ev_io_stop(EV_DEFAULT_UC, &connection->writer);
@@ -104,9 +110,11 @@ void connection_break(struct connection *connection)
     connection_cut(connection);
 }
 
+/* The kernel is told now, since the broker itself may be killed. */
 void connection_reset_if_cut(struct connection *connection)
 {
-    connection->resets_if_cut = true;
+    if (connection_wants_replies(connection))
+        set_reset_at_close(connection, true);
 }
 
 char *connection_reserve(struct connection *connection, size_t size)
@@ -278,6 +286,9 @@ bool connection_open(int fd, struct endpoint *endpoint)
     endpoint->connection_count++;
     endpoint->joined_at = events_now;
     client_count += endpoint->can_serve != NULL;
+    /* A client that never sends a byte has a deadline too. */
+    if (endpoint->protocol->enforce_deadlines)
+        connection_touch(connection);
     return true;
 }
 
@@ -444,10 +455,13 @@ void connection_flush_all(void)
     for (struct connection *connection = TAILQ_FIRST(&due), *next; connection; connection = next) {
         next = TAILQ_NEXT(connection, in_touched);
         bool again = connection->state != CONNECTION_CLOSED && flush(connection);
-        connection->is_touched = false;
-        if (connection->state == CONNECTION_CLOSED && !connection->pipeline.count)
+        /* It counts as touched to its end, so that nothing which its protocol does lists it. */
+        if (connection->state == CONNECTION_CLOSED && !connection->pipeline.count) {
             destroy(connection);
-        else if (again)
+            continue;
+        }
+        connection->is_touched = false;
+        if (again)
             connection_touch(connection);
     }
     if (!TAILQ_EMPTY(&touched))
