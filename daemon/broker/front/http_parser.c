@@ -6,6 +6,7 @@
 #include <strings.h>
 
 #define BAD_LINE_END "each line must end with CRLF"
+#define AMBIGUOUS_LENGTH "a body has one Content-Length, or is only chunked"
 #define FOLDED_LINE "a line must not begin with a space"
 
 /* What llhttp's callbacks work on, during one call. */
@@ -31,13 +32,6 @@ static bool is_blank(char byte)
 }
 
 /* ---- llhttp ---- */
-
-static int on_url(llhttp_t *llhttp, const char *at, size_t size)
-{
-    struct reading *reading = llhttp->data;
-    reading->head->target = (struct resp_string){at, size};
-    return HPE_OK;
-}
 
 static int on_header_field(llhttp_t *llhttp, const char *at, size_t size)
 {
@@ -103,14 +97,19 @@ static int on_body(llhttp_t *llhttp, const char *at, size_t size)
     return parser->fault.status ? HPE_USER : HPE_OK;
 }
 
+/* Only a trailer can have given a chunked body a length. */
 static int on_message_complete(llhttp_t *llhttp)
 {
-    ((struct reading *)llhttp->data)->is_complete = true;
+    struct reading *reading = llhttp->data;
+    if (!reading->head && llhttp->flags & F_CHUNKED && llhttp->flags & F_CONTENT_LENGTH) {
+        refuse(reading->parser, 400, AMBIGUOUS_LENGTH);
+        return HPE_USER;
+    }
+    reading->is_complete = true;
     return HPE_PAUSED;
 }
 
 static const llhttp_settings_t settings = {
-    .on_url = on_url,
     .on_header_field = on_header_field,
     .on_header_value = on_header_value,
     .on_headers_complete = on_headers_complete,
@@ -166,21 +165,40 @@ static size_t find_end_of_head(struct http_parser *parser, struct resp_string in
     return 0;
 }
 
-/* It must be the method, one space, the target, one space and the version. */
+static bool is_digit(char byte)
+{
+    return byte >= '0' && byte <= '9';
+}
+
+/* It must be the method in capitals, one space, the target, one space and the version. */
 static bool read_request_line(struct http_parser *parser, struct http_head *head, const char *start)
 {
-    static const size_t version_size = sizeof " HTTP/1.1" - 1;
-    head->line = (struct resp_string){start, (size_t)((char *)rawmemchr(start, '\r') - start)};
-    const char *version = start + head->line.size - version_size;
-    const char *space = memchr(start, ' ', head->line.size);
-    if (head->line.size < version_size || memcmp(version, " HTTP/", strlen(" HTTP/")) != 0 ||
-        space >= version || memchr(space + 1, ' ', (size_t)(version - space)) != version)
+    static const char http[] = " HTTP/";
+    const char *end = rawmemchr(start, '\r'), *space = start;
+    head->line = (struct resp_string){start, (size_t)(end - start)};
+    while ((*space >= 'A' && *space <= 'Z') || *space == '-' || *space == '_')
+        space++;
+    const char *version = *space == ' ' ? memchr(space + 1, ' ', (size_t)(end - space - 1)) : NULL;
+    if (!version || end - version != sizeof " HTTP/1.1" - 1 ||
+        memcmp(version, http, strlen(http)) != 0 || !is_digit(end[-3]) || end[-2] != '.' ||
+        !is_digit(end[-1]))
         return refuse(parser, 400, "the request line is not METHOD TARGET HTTP/1.1");
     head->method = (struct resp_string){start, (size_t)(space - start)};
-    head->minor_version = (unsigned)(version[version_size - 1] - '0');
-    if (memcmp(version, " HTTP/1.", strlen(" HTTP/1.")) != 0 || head->minor_version > 1)
+    head->target = (struct resp_string){space + 1, (size_t)(version - space - 1)};
+    head->minor_version = (unsigned)(end[-1] - '0');
+    if (end[-3] != '1' || head->minor_version > 1)
         return refuse(parser, 505, "only HTTP/1.0 and HTTP/1.1 are spoken here");
     return !resp_is(head->method, "CONNECT") || refuse(parser, 501, "this is no proxy");
+}
+
+/* llhttp gets a stand-in for the request line, since it knows only a list of methods, and refuses
+ * the UTF-8 that curl and nginx pass on in a target. Neither has any bearing on the framing. */
+static bool execute_head(struct reading *reading, struct resp_string input)
+{
+    const char *line = reading->head->minor_version ? "PUT / HTTP/1.1" : "PUT / HTTP/1.0";
+    size_t size = reading->head->line.size;
+    return execute(reading, (struct resp_string){line, strlen(line)}) &&
+           execute(reading, (struct resp_string){input.bytes + size, input.size - size});
 }
 
 static bool is_host(struct resp_string host)
@@ -205,7 +223,8 @@ static size_t size_of_scheme(struct resp_string target)
 static bool read_target(struct http_parser *parser, struct http_head *head)
 {
     struct resp_string *target = &head->target;
-    if (!target->size || memchr(target->bytes, '#', target->size) || !http_frame_is_value(*target))
+    if (!target->size || memchr(target->bytes, '#', target->size) ||
+        memchr(target->bytes, '\t', target->size) || !http_frame_is_value(*target))
         return refuse(parser, 400, "the target is malformed");
     if (*target->bytes == '/' || (resp_is(*target, "*") && resp_is(head->method, "OPTIONS")))
         return true;
@@ -218,13 +237,11 @@ static bool read_target(struct http_parser *parser, struct http_head *head)
            refuse(parser, 400, "the target is neither a path nor an http URL");
 }
 
-static bool check_framing(struct http_parser *parser, const struct http_head *head,
-                          struct resp_string coding)
+static bool is_plainly_chunked(const struct http_parser *parser, const struct http_head *head,
+                               struct resp_string coding)
 {
-    if (!head->minor_version || http_parser_find_header(head, "Content-Length").bytes ||
-        !(parser->llhttp.flags & F_CHUNKED))
-        return refuse(parser, 400, "the body's length is ambiguous");
-    return resp_is(coding, "chunked") || refuse(parser, 501, "the only transfer coding is chunked");
+    return head->minor_version && resp_is(coding, "chunked") && parser->llhttp.flags & F_CHUNKED &&
+           !http_parser_find_header(head, "Content-Length").bytes;
 }
 
 static bool read_headers(struct http_parser *parser, struct http_head *head)
@@ -239,8 +256,8 @@ static bool read_headers(struct http_parser *parser, struct http_head *head)
             if (hosts++ || !is_host(value))
                 return refuse(parser, 400, "the Host header is repeated or malformed");
         } else if (resp_is(name, "Transfer-Encoding")) {
-            if (codings++)
-                return refuse(parser, 400, "the body's length is ambiguous");
+            if (codings++ || !is_plainly_chunked(parser, head, value))
+                return refuse(parser, 400, AMBIGUOUS_LENGTH);
         } else if (resp_is(name, "Expect") && head->minor_version) {
             if (!(head->expects_continue = resp_is(value, "100-continue")))
                 return refuse(parser, 417, "the only expectation is 100-continue");
@@ -248,8 +265,7 @@ static bool read_headers(struct http_parser *parser, struct http_head *head)
     }
     if (!hosts && head->minor_version)
         return refuse(parser, 400, "the Host header is missing");
-    return !codings ||
-           check_framing(parser, head, http_parser_find_header(head, "Transfer-Encoding"));
+    return true;
 }
 
 enum http_progress http_parser_read_head(struct http_parser *parser, struct resp_string input,
@@ -268,7 +284,7 @@ enum http_progress http_parser_read_head(struct http_parser *parser, struct resp
 
     struct reading reading = {.parser = parser, .head = head};
     llhttp_init(&parser->llhttp, HTTP_REQUEST, &settings);
-    if (!read_request_line(parser, head, input.bytes) || !execute(&reading, input) ||
+    if (!read_request_line(parser, head, input.bytes) || !execute_head(&reading, input) ||
         !read_headers(parser, head) || !read_target(parser, head))
         return HTTP_FAULTY;
     *used += input.size;
