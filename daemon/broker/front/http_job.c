@@ -110,7 +110,8 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
     if (!is_sound || !reply->is_last)
         return is_sound;
 
-    if (!is_error && is_lost && client->response.state != HTTP_RESPONSE_HELD)
+    /* A response that has given up by itself knows its own cause. */
+    if (!is_error && is_lost && !http_response_has_overflowed(&client->response))
         http_response_fail(&client->response, 500, "ERR the broker has no memory for the response");
     else if (!is_error)
         http_response_end(&client->response);

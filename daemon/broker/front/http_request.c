@@ -88,14 +88,20 @@ struct http_fault http_request_begin(struct http_request *request, struct accoun
 
 static bool spill(struct http_request *request, const char *bytes, size_t size)
 {
-    return spill_fits(size) && spill_append(&request->body, bytes, size);
+    return spill_fits(&request->body, size) && spill_append(&request->body, bytes, size);
 }
 
-static bool move_body_to_file(struct http_request *request)
+/* `more` follows what is in memory. Either all of it moves, or nothing does. */
+static bool move_body_to_file(struct http_request *request, const char *more, size_t more_size)
 {
     size_t head_size = sizeof request->frame + request->frame.text_size;
-    if (!spill(request, buffer_bytes(&request->payload) + head_size, request->frame.body_size))
+    size_t size = request->frame.body_size;
+    if (!spill_fits(&request->body, size + more_size) ||
+        !spill(request, buffer_bytes(&request->payload) + head_size, size) ||
+        !spill(request, more, more_size)) {
+        spill_close(&request->body);
         return false;
+    }
     truncate_payload(request, head_size);
     request->frame.body_is_file = true;
     return true;
@@ -109,10 +115,10 @@ struct http_fault http_request_add_body(void *context, const char *bytes, size_t
     uint64_t total = frame->body_size + size;
     if (total > in_force->max_request)
         return too_large;
-    if (frame->body_is_file || (total > spill_threshold() && move_body_to_file(request))) {
+    if (frame->body_is_file) {
         if (!spill(request, bytes, size))
             return (struct http_fault){503, "there is no room for the body on disk"};
-    } else {
+    } else if (total <= spill_threshold() || !move_body_to_file(request, bytes, size)) {
         char *room = total < FRAME_MAX_SIZE / 2 ? spares_reserve(&request->payload, size) : NULL;
         if (!room)
             return no_memory;

@@ -13,9 +13,10 @@ enum {
     OWN_HEADERS_ROOM = 160,
 };
 
-/* The head and the body of a response that waits for its end. */
+/* The head and the body of a response that waits for its end. The body is `start`, then `rest`. */
 struct http_held {
-    struct spill body;
+    struct buffer start;
+    struct spill rest;
     bool has_overflowed;
     size_t text_size;
     char text[];
@@ -181,9 +182,13 @@ static void put_text(struct http_response *response, const char *text)
 
 static void put_held(struct http_held *held, struct resp_string bytes)
 {
-    if (held && !held->has_overflowed)
-        held->has_overflowed = !spill_has_room(&held->body, bytes.size) ||
-                               !spill_append(&held->body, bytes.bytes, bytes.size);
+    if (!held || held->has_overflowed)
+        return;
+    if (!held->rest.size && buffer_size(&held->start) + bytes.size <= spill_threshold())
+        held->has_overflowed = !buffer_try_append(&held->start, bytes.bytes, bytes.size);
+    else
+        held->has_overflowed = !spill_has_room(&held->rest, bytes.size) ||
+                               !spill_append(&held->rest, bytes.bytes, bytes.size);
 }
 
 bool http_response_write(struct http_response *response, struct resp_string bytes,
@@ -221,18 +226,25 @@ bool http_response_write_file(struct http_response *response, int fd, uint64_t o
     return is_counted;
 }
 
+bool http_response_has_overflowed(const struct http_response *response)
+{
+    return response->held && response->held->has_overflowed;
+}
+
 bool http_response_is_wanted(const struct http_response *response)
 {
     return connection_wants_replies(response->connection) &&
-           !(response->held && response->held->has_overflowed);
+           !http_response_has_overflowed(response);
 }
 
 /* ---- The end ---- */
 
 static void drop_held(struct http_response *response)
 {
-    if (response->held)
-        spill_close(&response->held->body);
+    if (!response->held)
+        return;
+    buffer_free(&response->held->start);
+    spill_close(&response->held->rest);
     free(response->held);
     response->held = NULL;
 }
@@ -252,9 +264,12 @@ static void send_held(struct http_response *response)
 {
     struct http_held *held = response->held;
     response->state = HTTP_RESPONSE_COUNTED;
-    write_head(response, (struct resp_string){held->text, held->text_size}, held->body.size);
-    connection_send_file(response->connection, held->body, 0, held->body.size);
-    held->body = (struct spill){0};
+    write_head(response, (struct resp_string){held->text, held->text_size}, response->size);
+    struct resp_string start = {buffer_bytes(&held->start), buffer_size(&held->start)};
+    if (!outbox_append(&response->connection->outbox, start.bytes, start.size))
+        connection_break(response->connection);
+    connection_send_file(response->connection, held->rest, 0, held->rest.size);
+    held->rest = (struct spill){0};
     drop_held(response);
 }
 

@@ -44,15 +44,16 @@ void http_response_make_last(struct http_response *response);
 void http_response_start(struct http_response *response, const struct http_frame_response *head,
                          const char *text);
 
-/* Whether more of the body is of any use. */
+/* Whether a body that is held has found no room; and whether more of any body is of use. */
+bool http_response_has_overflowed(const struct http_response *response);
 bool http_response_is_wanted(const struct http_response *response);
 
 /* Whether `size` more bytes can be taken without waiting for the client. */
 bool http_response_has_room(const struct http_response *response, size_t size);
 
-/* These add to the body, and are false if that makes it longer than was said. The first may take the
- * memory of `owner`, which holds exactly these bytes, unless that is NULL. The second takes over
- * `fd`. */
+/* These add to the body, and are false if that makes it longer than was said. The first may take
+ * the memory of `owner`, which holds exactly these bytes, unless that is NULL. The second takes
+ * over `fd`. */
 bool http_response_write(struct http_response *response, struct resp_string bytes,
                          struct buffer *owner);
 bool http_response_write_file(struct http_response *response, int fd, uint64_t offset);
@@ -64,8 +65,8 @@ void http_response_end(struct http_response *response);
 void http_response_send(struct http_response *response, unsigned status, const char *content_type,
                         const char *body);
 
-/* Answers with the status, or cuts short a response that has begun. `detail` is shown only by a pool
- * that serves jobs. */
+/* Answers with the status, or cuts short a response that has begun. `detail` is shown only by a
+ * pool that serves jobs. */
 void http_response_fail(struct http_response *response, unsigned status, const char *detail);
 
 /* For struct protocol. */

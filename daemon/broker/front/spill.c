@@ -29,14 +29,15 @@ size_t spill_threshold(void)
     return is_tight ? ACCOUNT_SMALL / 2 : THRESHOLD;
 }
 
-bool spill_fits(size_t size)
+/* After a failure no new file is begun for a while, but those that have begun go on. */
+bool spill_fits(const struct spill *spill, size_t size)
 {
-    return total + size <= in_force->max_total_spill && events_now >= retry_at;
+    return total + size <= in_force->max_total_spill && (spill->size || events_now >= retry_at);
 }
 
 bool spill_has_room(const struct spill *spill, size_t size)
 {
-    return spill->size + size <= in_force->max_spill && spill_fits(size);
+    return spill->size + size <= in_force->max_spill && spill_fits(spill, size);
 }
 
 static const char *folder(void)

@@ -16,7 +16,7 @@ size_t spill_threshold(void);
 
 /* Whether `size` more bytes fit within max_total_spill, and files can be written at all. The second
  * also holds a response's file to max_spill. */
-bool spill_fits(size_t size);
+bool spill_fits(const struct spill *spill, size_t size);
 bool spill_has_room(const struct spill *spill, size_t size);
 
 /* False if it has failed, which leaves the content as it was. */
