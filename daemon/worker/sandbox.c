@@ -65,7 +65,9 @@ static const struct rule interpreter_rules[] = {
      {0},
      "open openat stat stat64 lstat lstat64 access faccessat faccessat2 readlink readlinkat "
      "getcwd"},
-    {SCMP_ACT_ERRNO(EACCES), {0, SCMP_CMP_GT, STDERR_FILENO, 0}, "newfstatat fstatat64 statx"},
+    {SCMP_ACT_ERRNO(EACCES),
+     {0, SCMP_CMP_GT, STDERR_FILENO, 0},
+     "fstat fstat64 newfstatat fstatat64 statx"},
     /* OpenBLAS asks where its memory and its threads may go. */
     {SCMP_ACT_ERRNO(EPERM), {0}, "mbind sched_getaffinity"},
     /* An event loop that was made before the sandbox closed can wait for its timers. */

@@ -65,6 +65,9 @@ bool brood_response_file(brood_exchange *exchange, int fd, uint64_t offset, uint
 
 bool brood_response_has_left(const brood_exchange *exchange);
 
+/* Whether a write or a flush has found that the client has gone. */
+bool brood_response_is_abandoned(const brood_exchange *exchange);
+
 /* The visitor gets a 500, or a broken connection if the response has begun to leave. The cause is
  * logged. */
 void brood_response_fail(brood_exchange *exchange, const char *cause);

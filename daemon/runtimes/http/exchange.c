@@ -65,6 +65,11 @@ bool brood_response_has_left(const brood_exchange *exchange)
     return exchange->state >= EXCHANGE_LEAVING;
 }
 
+bool brood_response_is_abandoned(const brood_exchange *exchange)
+{
+    return exchange->client_has_gone;
+}
+
 /* Reads a number of up to 18 digits that fills `text`. */
 static bool read_number(brood_str text, uint64_t *number)
 {

@@ -71,11 +71,12 @@ static bool add_target(const char *target, brood_str prefix)
     return true;
 }
 
-/* A name with an underscore could pose as one with a hyphen that a proxy has set, and HTTP_PROXY
- * would be taken for the variable that says where to send requests. The body has been framed. */
+/* A name with an underscore or a dot could pose as one with a hyphen that a proxy has set, and
+ * HTTP_PROXY would be taken for the variable that says where to send requests. The body has been
+ * framed. */
 static bool is_passed_on(struct resp_string name)
 {
-    return !memchr(name.bytes, '_', name.size) && !resp_is(name, "Proxy") &&
+    return !strpbrk(name.bytes, "_.") && !resp_is(name, "Proxy") &&
            !resp_is(name, "Content-Length") && !resp_is(name, "Transfer-Encoding");
 }
 

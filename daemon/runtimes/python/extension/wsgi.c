@@ -101,7 +101,11 @@ static PyObject *write_body(PyObject *ticket, PyObject *chunk)
 {
     if (!is_current(ticket) || send_chunk(chunk, false) < 0)
         return NULL;
-    brood_response_flush(current.exchange);
+    if (current.has_started)
+        brood_response_flush(current.exchange);
+    /* Nothing else can stop an application that writes in a loop. */
+    if (brood_response_is_abandoned(current.exchange))
+        return PyErr_Format(PyExc_BrokenPipeError, "the client has gone");
     return api_hold(Py_None);
 }
 
@@ -175,7 +179,11 @@ static bool send_body(const struct wsgi_application *application, PyObject *body
 
 static void fail(void)
 {
-    brood_response_fail(current.exchange, glue_report("the application"));
+    if (brood_response_is_abandoned(current.exchange) &&
+        PyErr_ExceptionMatches(PyExc_BrokenPipeError))
+        PyErr_Clear();
+    else
+        brood_response_fail(current.exchange, glue_report("the application"));
 }
 
 /* By now the response is whole or has failed, and an error here changes neither. */
