@@ -1,5 +1,6 @@
 # Tests, linters and fuzzers. No package named here starts a service.
-TEST_PACKAGES := libcmocka-dev python3-pytest python3-redis redis-tools ieee-data unicode-data
+TEST_PACKAGES := libcmocka-dev python3-pytest python3-pytest-xdist \
+    python3-redis redis-tools ieee-data unicode-data
 # Some builds of Node.js include npm, and conflict with Debian's.
 TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev nodejs \
     $(if $(shell command -v npm),,npm)
@@ -11,7 +12,9 @@ FUZZ_PACKAGES := clang libclang-rt-14-dev
 
 # Debian's interpreter is the one that sees Debian's Python packages.
 PYTHON := /usr/bin/python3 -B
-PYTEST = BROOD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest
+# Tests mostly wait, so more of them run at once than there are CPUs. Those of a file share daemons.
+SIDE_BY_SIDE ?= -n 4 --dist loadfile
+PYTEST = BROOD_BUILD=$(abspath $(BUILD)) $(PYTHON) -m pytest $(SIDE_BY_SIDE)
 # The fortified variants of libc's functions would go round the checks of ASan.
 SANITIZERS := -fsanitize=address,undefined -fno-sanitize-recover=all -U_FORTIFY_SOURCE \
     -DBROOD_CHECKED
@@ -81,7 +84,7 @@ test-sanitized: test-programs test-pythons sanitized
 SEED ?= 1
 soak:
 	@CHAOS_JOBS=10000000 CHAOS_FAULTS=1000 CHAOS_SEED=$(SEED) \
-	    $(MAKE) --no-print-directory test TESTS='-s tests/scenario/test_chaos.py'
+	    $(MAKE) --no-print-directory test SIDE_BY_SIDE= TESTS='-s tests/scenario/test_chaos.py'
 
 C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
 
