@@ -28,7 +28,9 @@ FUZZ_SECONDS ?= 600
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libbrood.a
 	@mkdir -p $(@D)
-	$(CC) $(LINK) -o $@ $^ $(LIBS) -lcmocka
+	$(CC) $(LINK) -o $@ $(filter %.o,$^) $(filter %.a,$^) $(LIBS) -lcmocka
+
+$(BUILD)/unit/test_resp_job: $(call objects,tests/unit/streaming_worker.c)
 
 $(BUILD)/modules/%.so: tests/scenario/modules/%.c daemon/include/brood/module.h
 	@mkdir -p $(@D)
