@@ -5,8 +5,10 @@
 
 #include <stdlib.h>
 
-/* With what the heap adds to it and to a held reply. */
-enum { BOOKKEEPING = sizeof(struct request) + 32 };
+enum {
+    SHORT_REPLY = 96, /* a job's storage has room for one, which spares most replies an allocation */
+    BOOKKEEPING = sizeof(struct request) + SHORT_REPLY + 16, /* the last is the heap's */
+};
 
 static struct buffer *large_bytes(struct request *request)
 {
@@ -48,7 +50,7 @@ struct request *request_new_job(struct connection *connection, size_t size)
 {
     struct inbox *inbox = &connection->inbox;
     struct request *request =
-        allocate(connection, size < FRAME_LARGE ? size : sizeof(struct buffer));
+        allocate(connection, size > SHORT_REPLY && size < FRAME_LARGE ? size : SHORT_REPLY);
     if (!request)
         return NULL;
     request->job.size = (uint32_t)size;
@@ -163,10 +165,11 @@ void request_complete(struct request *request)
         spares_release(large_bytes(request));
 
     while ((request = STAILQ_FIRST(&pipeline->requests)) && request->state == REQUEST_COMPLETE) {
-        if (request->reply.data) {
-            account_subtract(&connection->account, ACCOUNT_HELD, buffer_size(&request->reply));
+        account_subtract(&connection->account, ACCOUNT_HELD, buffer_size(&request->reply));
+        if (request->reply.data == request->storage)
+            send_bytes(connection, request->storage, buffer_size(&request->reply));
+        else if (request->reply.data)
             send_buffer(connection, &request->reply);
-        }
         STAILQ_REMOVE_HEAD(&pipeline->requests, in_order);
         pipeline->count--;
         account_subtract(&connection->account, ACCOUNT_BOOKKEEPING, BOOKKEEPING);
@@ -180,7 +183,8 @@ static void hold(struct request *request, const char *reply, size_t size)
 {
     if (!size || !connection_wants_replies(request->connection))
         return;
-    char *copy = malloc(size);
+    bool fits = size <= SHORT_REPLY && request->job.size && !large_bytes(request);
+    char *copy = fits ? request->storage : malloc(size);
     if (!copy) {
         connection_break(request->connection);
         return;

@@ -15,7 +15,8 @@ struct request {
     struct buffer reply; /* its parts so far, or all of it while it is ahead of its turn */
     uint32_t arriving;   /* the room that has been made behind `reply` */
     enum { REQUEST_OPEN, REQUEST_DOOMED, REQUEST_COMPLETE } state;
-    /* The job's bytes, or for a large job the struct buffer that has them. */
+    /* The job's bytes, or for a large job the struct buffer that has them. A short reply
+     * that is ahead of its turn takes their place. */
     _Alignas(struct buffer) char storage[];
 };
 
