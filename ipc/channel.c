@@ -15,6 +15,7 @@ struct channel_shared {
         alignas(CACHE_LINE) _Atomic uint32_t written;
         _Atomic uint32_t read;
         _Atomic uint32_t awaited;
+        _Atomic uint32_t origins[2]; /* only the broker's */
     } sides[2];
     alignas(CACHE_LINE) _Atomic uint64_t claim; /* claim_word(the first unstarted job) */
     _Atomic uint64_t cancelled;                 /* claim_word(a job), or 0 */
@@ -66,6 +67,15 @@ void channel_close(struct channel *channel)
     channel->shared = NULL;
 }
 
+void channel_rewind(struct channel *channel)
+{
+    channel->origins[CHANNEL_BROKER] = channel->written;
+    channel->origins[CHANNEL_WORKER] = channel->read;
+    for (int side = 0; side < 2; side++)
+        atomic_store_explicit(&channel->shared->sides[CHANNEL_BROKER].origins[side],
+                              channel->origins[side], memory_order_relaxed);
+}
+
 static uint32_t checked_distance(struct channel *channel, uint32_t from, uint32_t to)
 {
     if (to - from > CHANNEL_RING_SIZE)
@@ -85,18 +95,19 @@ size_t channel_room(struct channel *channel)
     return channel->broken ? 0 : CHANNEL_RING_SIZE - used;
 }
 
-/* How much of `size` bytes at `position` lies before the ring wraps around. */
-static size_t before_wrap(uint32_t position, size_t size)
+/* How much of `size` bytes at `offset` lies before the ring wraps around. */
+static size_t before_wrap(size_t offset, size_t size)
 {
-    size_t left = CHANNEL_RING_SIZE - position % CHANNEL_RING_SIZE;
+    size_t left = CHANNEL_RING_SIZE - offset;
     return size < left ? size : left;
 }
 
 void channel_write(struct channel *channel, const void *bytes, size_t size)
 {
     char *ring = channel->shared->rings[channel->side];
-    size_t first = before_wrap(channel->written, size);
-    memcpy(ring + channel->written % CHANNEL_RING_SIZE, bytes, first);
+    size_t offset = (channel->written - channel->origins[channel->side]) % CHANNEL_RING_SIZE;
+    size_t first = before_wrap(offset, size);
+    memcpy(ring + offset, bytes, first);
     if (first < size)
         memcpy(ring, (const char *)bytes + first, size - first);
     channel->written += (uint32_t)size;
@@ -111,8 +122,9 @@ void channel_publish(struct channel *channel)
 void channel_peek(const struct channel *channel, void *bytes, size_t size)
 {
     const char *ring = channel->shared->rings[!channel->side];
-    size_t first = before_wrap(channel->read, size);
-    memcpy(bytes, ring + channel->read % CHANNEL_RING_SIZE, first);
+    size_t offset = (channel->read - channel->origins[!channel->side]) % CHANNEL_RING_SIZE;
+    size_t first = before_wrap(offset, size);
+    memcpy(bytes, ring + offset, first);
     if (first < size)
         memcpy((char *)bytes + first, ring, size - first);
 }
@@ -129,6 +141,8 @@ size_t channel_read(struct channel *channel, struct buffer *inbox)
     size_t size = channel_unread(channel);
     if (!size)
         return 0;
+    for (int side = 0; channel->side == CHANNEL_WORKER && side < 2; side++)
+        channel->origins[side] = channel->shared->sides[CHANNEL_BROKER].origins[side];
     channel_peek(channel, buffer_reserve(inbox, size), size);
     buffer_commit(inbox, size);
     channel_consume(channel, size);

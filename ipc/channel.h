@@ -13,7 +13,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { CHANNEL_RING_SIZE = 256 << 10 };
+enum { CHANNEL_RING_SIZE = 1 << 20 };
 
 enum channel_side { CHANNEL_BROKER, CHANNEL_WORKER };
 
@@ -21,6 +21,7 @@ struct channel {
     struct channel_shared *shared;
     enum channel_side side;
     uint32_t written, read; /* bytes so far, wrapping around */
+    uint32_t origins[2];    /* by side: a position that lies at the start of its ring */
     bool broken;
 };
 
@@ -28,6 +29,11 @@ struct channel {
 int channel_create(struct channel *channel);
 bool channel_attach(struct channel *channel, int fd);
 void channel_close(struct channel *channel);
+
+/* The broker, while both rings are empty and the worker has no job: has them start over at their
+ * first byte. So light traffic stays in the cache, and leaves the rest of the rings untouched. The
+ * worker follows in its next channel_read. */
+void channel_rewind(struct channel *channel);
 
 /* How many bytes the outgoing ring can take. */
 size_t channel_room(struct channel *channel);

@@ -2,7 +2,7 @@
  * both, so a job's stray write into the shared mapping cannot pass for another job or for a reply.
  *
  * A worker publishes a small frame whole. A large one passes through the ring in pieces, and only
- * while no code of a job runs, so its check can leave the payload out. */
+ * while no other job runs, so its check can leave the payload out. */
 #pragma once
 
 #include "ipc/buffer.h"
@@ -15,7 +15,7 @@ enum frame_kind {
     FRAME_JOB_HTTP, /* http_frame.h */
     /* Bytes of a reply, of which more will follow. */
     FRAME_REPLY_PART,
-    /* A whole reply or its last part, and how the job went. */
+    /* A whole reply or its last part, and how the job went. An error replaces earlier parts. */
     FRAME_REPLY_OK,
     FRAME_REPLY_ERROR,
 };

@@ -4,7 +4,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { HEADER_ROOM = 24, MAX_LINE = 4096 };
+enum { HEADER_ROOM = 24, MAX_LINE = 4096, WORTH_DIVERTING = 32 << 10 };
 
 static void commit(struct resp_writer *writer, const char *end)
 {
@@ -61,12 +61,22 @@ static void write_line(struct resp_writer *writer, char type, const char *text)
     commit(writer, put_line_end(at));
 }
 
+static bool divert(struct resp_writer *writer, const char *bytes, size_t size)
+{
+    char line[HEADER_ROOM] = "$";
+    size_t line_size = (size_t)(put_number_line(line + 1, size) - line);
+    return !buffer_size(writer->out) && (!writer->limit || line_size + size + 2 <= writer->limit) &&
+           writer->divert(line, line_size, bytes, size);
+}
+
 void resp_write_string(struct resp_writer *writer, const char *bytes, size_t size)
 {
     if (writer->limit && (size > writer->limit || writer->overflowed)) {
         writer->overflowed = true;
         return;
     }
+    if (size >= WORTH_DIVERTING && writer->divert && divert(writer, bytes, size))
+        return;
     char *at = buffer_reserve(writer->out, HEADER_ROOM + size + 2);
     *at++ = '$';
     at = put_number_line(at, size);

@@ -13,6 +13,9 @@ struct resp_writer {
     bool resp3;
     size_t limit;    /* on the size of `out`; 0 for none */
     bool overflowed; /* a value was left out for `limit`, so what was written is of no use */
+    /* Optional. It is offered a large string that is the first value written, with the line that
+     * starts it, and returns true if it has sent the value on its way in place of `out`. */
+    bool (*divert)(const char *line, size_t line_size, const char *bytes, size_t size);
 };
 
 void resp_write_string(struct resp_writer *writer, const char *bytes, size_t size);

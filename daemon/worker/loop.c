@@ -28,8 +28,11 @@ struct loop {
     const struct job_type *application;
     struct buffer inbox, reply;
     struct resp_words words;
+    pid_t pid;
     uint32_t number;        /* of the running job */
     uint64_t began_ns;      /* when it began */
+    uint64_t sending_ns;    /* what that has spent on sending, which is not its own cost */
+    bool has_sent_large;    /* and the broker may not have read it all */
     uint64_t unreported_ns; /* the cost of the replies published since the broker was last told */
     uint64_t short_waits;   /* in a row */
     struct spin spin;
@@ -88,20 +91,7 @@ static void wait_for(struct loop *loop, enum channel_event event)
     loop->short_waits = clock_ns() - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
 }
 
-static void send_large_payload(struct loop *loop, const char *bytes, size_t size)
-{
-    for (size_t piece; size; bytes += piece, size -= piece) {
-        piece = size < FRAME_PIECE ? size : FRAME_PIECE;
-        if (channel_room(loop->channel) < piece)
-            wait_for(loop, CHANNEL_ROOM);
-        channel_write(loop->channel, bytes, piece);
-        channel_publish(loop->channel);
-    }
-    /* No job may run while a payload that has no checksum lies in the ring. */
-    wait_for(loop, CHANNEL_DRAINED);
-}
-
-static void send_frame(struct loop *loop, struct frame frame, const char *payload)
+static void send_header(struct loop *loop, struct frame frame, const char *payload)
 {
     bool is_large = frame.size >= FRAME_LARGE;
     frame.number = loop->number;
@@ -109,11 +99,31 @@ static void send_frame(struct loop *loop, struct frame frame, const char *payloa
     if (channel_room(loop->channel) < sizeof frame + (is_large ? 0 : frame.size))
         wait_for(loop, CHANNEL_ROOM);
     channel_write(loop->channel, &frame, sizeof frame);
-    if (is_large) {
-        send_large_payload(loop, payload, frame.size);
-        return;
+    loop->has_sent_large |= is_large;
+}
+
+/* Of a large frame. */
+static void send_in_pieces(struct loop *loop, const char *bytes, size_t size)
+{
+    for (size_t piece; size; bytes += piece, size -= piece) {
+        piece = size < FRAME_PIECE ? size : FRAME_PIECE;
+        if (channel_room(loop->channel) < piece) {
+            channel_publish(loop->channel);
+            wait_for(loop, CHANNEL_ROOM);
+        }
+        channel_write(loop->channel, bytes, piece);
+        if (piece < size)
+            channel_publish(loop->channel);
     }
-    channel_write(loop->channel, payload, frame.size);
+}
+
+static void send_frame(struct loop *loop, struct frame frame, const char *payload)
+{
+    send_header(loop, frame, payload);
+    if (frame.size >= FRAME_LARGE)
+        send_in_pieces(loop, payload, frame.size);
+    else
+        channel_write(loop->channel, payload, frame.size);
     channel_publish(loop->channel);
 }
 
@@ -123,6 +133,24 @@ static bool send_part(const char *bytes, size_t size, bool is_urgent)
     if (is_urgent || clock_ns() - running->began_ns > LONG_JOB_NS)
         tell_broker(running, CHANNEL_BYTES);
     return !channel_is_cancelled(running->channel, running->number);
+}
+
+/* A large string goes from the job's own memory to the channel, as a part that an error can still
+ * replace. A process that the job has forked has no channel. */
+static bool send_string(const char *line, size_t line_size, const char *bytes, size_t size)
+{
+    struct loop *loop = running;
+    struct frame frame = {.size = (uint32_t)(line_size + size + 2), .kind = FRAME_REPLY_PART};
+    if (frame.size < FRAME_LARGE || getpid() != loop->pid)
+        return false;
+    uint64_t began = clock_ns();
+    send_header(loop, frame, NULL);
+    send_in_pieces(loop, line, line_size);
+    send_in_pieces(loop, bytes, size);
+    send_in_pieces(loop, "\r\n", 2);
+    channel_publish(loop->channel);
+    loop->sending_ns += clock_ns() - began;
+    return true;
 }
 
 /* Sends `fds`, and replaces them with those of the broker's answer. Returns whether it took any. */
@@ -200,11 +228,14 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
         .arg_count = 1,
         .reply = {.out = &loop->reply,
                   .resp3 = request->kind == FRAME_JOB_RESP3,
-                  .limit = loop->conf->max_reply},
+                  .limit = loop->conf->max_reply,
+                  .divert = request->kind == FRAME_JOB_HTTP ? NULL : send_string},
         .courier = &courier,
     };
+    loop->sending_ns = 0;
     uint64_t cost = request->kind == FRAME_JOB_HTTP ? run_type(loop, loop->application, &job)
                                                     : run_by_name(loop, &job, payload, whole.size);
+    cost -= loop->sending_ns < cost ? loop->sending_ns : 0;
 
     struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),
                           .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST,
@@ -220,6 +251,10 @@ static void run_inbox(struct loop *loop)
     while ((result = frame_peek(&loop->inbox, FRAME_MAX_SIZE, &frame)) == RESP_COMPLETE) {
         if (loop->unreported_ns && loop->unreported_ns + frame.cost >= RING_AFTER_NS)
             tell_broker(loop, CHANNEL_BYTES);
+        /* No job may run while another's payload, which has no checksum, lies in the ring. */
+        if (loop->has_sent_large)
+            wait_for(loop, CHANNEL_DRAINED);
+        loop->has_sent_large = false;
         if (channel_start_job(loop->channel, frame.number))
             answer(loop, &frame, buffer_bytes(&loop->inbox) + sizeof frame);
         buffer_consume(&loop->inbox, sizeof frame + frame.size);
@@ -229,7 +264,8 @@ static void run_inbox(struct loop *loop)
 
 void loop_run(struct channel *channel, const struct conf *conf, const struct job_type *application)
 {
-    struct loop loop = {.channel = channel, .conf = conf, .application = application};
+    struct loop loop = {
+        .channel = channel, .conf = conf, .application = application, .pid = getpid()};
     running = &loop;
     for (;;) {
         wait_for(&loop, CHANNEL_BYTES);

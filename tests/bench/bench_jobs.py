@@ -150,11 +150,17 @@ def payloads(bench):
                "brood, program": (daemon.socket, "cat", "resp2"),
                "Redis": (Redis(bench).address, "ECHO", "resp2"),
                "uWSGI": (Uwsgi(bench, 4).address, "/", "http")}
-    for case, size in {"16 B": 16, "4 KiB": 4096, "256 KiB": MIB // 4, "16 MiB": 16 * MIB}.items():
+    large = {"64 KiB": MIB // 16, "256 KiB": MIB // 4, "1 MiB": MIB, "4 MiB": 4 * MIB,
+             "16 MiB": 16 * MIB}
+    for case, size in {"16 B": 16, "4 KiB": 4096, **large}.items():
         bench.compare(case, {
             name: rate(address, job, "{payload}", protocol=protocol, payload=size, connections=4,
                        expect="{payload}", seconds=LOAD_SECONDS * 0.6)
             for name, (address, job, protocol) in servers.items()})
+    for case in large:
+        bench.target(f"{case}: rate of the C job over the better peer's",
+                     min(bench.ratio(RATE, case, "brood, C", peer) for peer in ("Redis", "uWSGI")),
+                     at_least=0.9)
 
 
 @benchmark

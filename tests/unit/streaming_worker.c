@@ -12,15 +12,15 @@ static void send_parts(struct job *job, void *context)
     (void)context;
     const struct resp_string *last = &job->args[job->arg_count - 1];
     for (const struct resp_string *part = job->args; part < last; part++)
-        loop_send_part(part->bytes, part->size);
+        job->courier->send_part(part->bytes, part->size, true);
     buffer_append(job->reply.out, last->bytes, last->size);
 }
 
 static void send_endlessly(struct job *job, void *context)
 {
-    (void)job, (void)context;
+    (void)context;
     static const char part[100000];
-    while (loop_send_part(part, sizeof part))
+    while (job->courier->send_part(part, sizeof part, true))
         continue;
 }
 
@@ -32,5 +32,5 @@ void streaming_worker_run(int channel, int socket, const struct conf *conf)
         !job_register(&(struct job_type){.name = "parts", .run = send_parts}) ||
         !job_register(&(struct job_type){.name = "endless", .run = send_endlessly}))
         _exit(1);
-    loop_run(&attached, conf);
+    loop_run(&attached, conf, NULL);
 }

@@ -50,6 +50,25 @@ static void bytes_pass_in_order_around_the_ring(void **state)
     buffer_free(&inbox);
 }
 
+static void rewound_rings_start_over_on_both_sides(void **state)
+{
+    (void)state;
+    struct buffer inbox = {0};
+    for (int round = 0; round < 3; round++) {
+        char text[] = {'r', (char)('0' + round)};
+        channel_rewind(&broker);
+        channel_write(&broker, text, sizeof text);
+        channel_publish(&broker);
+        channel_read(&worker, &inbox);
+        channel_write(&worker, text, 1 + (size_t)round % 2);
+        channel_publish(&worker);
+        channel_read(&broker, &inbox);
+    }
+    assert_int_equal(memcmp(inbox.data, "r0rr1r1r2r", 10), 0);
+    assert_null(memmem(broker.shared, 4096, "r1", 2));
+    buffer_free(&inbox);
+}
+
 static void a_sleeper_is_rung_once_and_misses_nothing(void **state)
 {
     (void)state;
@@ -131,6 +150,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_CHANNEL(bytes_pass_in_order_around_the_ring),
+        WITH_CHANNEL(rewound_rings_start_over_on_both_sides),
         WITH_CHANNEL(a_sleeper_is_rung_once_and_misses_nothing),
         WITH_CHANNEL(a_job_starts_or_is_taken_back_but_never_both),
         WITH_CHANNEL(after_trampling_any_job_may_have_started),

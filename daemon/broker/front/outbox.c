@@ -7,7 +7,7 @@
 #include <sys/sendfile.h>
 #include <sys/socket.h>
 
-enum { CHUNKS_AT_ONCE = 16, FILE_BYTES_AT_ONCE = 1 << 20 };
+enum { CHUNKS_AT_ONCE = 16, FILE_BYTES_AT_ONCE = 1 << 20, SEND_BUFFER = 256 << 10 };
 
 /* Either `buffer`, or the bytes of `file` from `offset` to `end`. */
 struct outbox_chunk {
@@ -155,8 +155,22 @@ static ssize_t send_file(struct outbox *outbox, int fd)
     return -1;
 }
 
+/* A Unix socket's usual buffer takes a large reply in more rounds, each with a wake-up. TCP sizes
+ * its own. */
+static void widen(int fd)
+{
+    int domain = AF_UNSPEC;
+    getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
+    if (domain == AF_UNIX)
+        setsockopt(fd, SOL_SOCKET, SO_SNDBUF, &(int){SEND_BUFFER}, sizeof(int));
+}
+
 ssize_t outbox_send(struct outbox *outbox, int fd)
 {
+    if (outbox->chunk_bytes >= SEND_BUFFER / 2 && !outbox->has_sent_large) {
+        widen(fd);
+        outbox->has_sent_large = true;
+    }
     const struct outbox_chunk *first = STAILQ_FIRST(&outbox->chunks);
     if (first && first->file.fd)
         return send_file(outbox, fd);

@@ -17,6 +17,7 @@ struct outbox {
     struct outbox_chunk *last_file;
     struct buffer tail;
     double used_at;
+    bool has_sent_large;
 };
 
 void outbox_init(struct outbox *outbox);

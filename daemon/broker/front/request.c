@@ -6,7 +6,8 @@
 #include <stdlib.h>
 
 enum {
-    SHORT_REPLY = 96, /* a job's storage has room for one, which spares most replies an allocation */
+    SHORT_REPLY =
+        96, /* a job's storage has room for one, which spares most replies an allocation */
     BOOKKEEPING = sizeof(struct request) + SHORT_REPLY + 16, /* the last is the heap's */
 };
 
@@ -107,7 +108,8 @@ enum job_room request_make_room(struct request *request, size_t size, size_t mos
 {
     if (request->state == REQUEST_OPEN && connection_wants_replies(request->connection) &&
         buffer_size(&request->reply) + size <= most) {
-        if (may_wait && !account_admits_reply(!source_has_earlier_job_running(&request->job)))
+        if (may_wait && size &&
+            !account_admits_reply(!source_has_earlier_job_running(&request->job)))
             return JOB_ROOM_LATER;
         if ((*room = spares_reserve(&request->reply, size))) {
             set_arriving(request, size);
@@ -120,9 +122,12 @@ enum job_room request_make_room(struct request *request, size_t size, size_t mos
     return JOB_ROOM_UNWANTED;
 }
 
-void request_add_arrived(struct request *request)
+void request_add_arrived(struct request *request, bool replaces)
 {
+    size_t replaced = replaces ? buffer_size(&request->reply) : 0;
     buffer_commit(&request->reply, request->arriving);
+    buffer_consume(&request->reply, replaced);
+    account_subtract(&request->connection->account, ACCOUNT_HELD, replaced);
     account_add(&request->connection->account, ACCOUNT_HELD, request->arriving);
     set_arriving(request, 0);
 }

@@ -39,8 +39,8 @@ void request_answer_now_with(struct connection *connection, struct buffer *reply
 enum job_room request_make_room(struct request *request, size_t size, size_t most, bool may_wait,
                                 char **room);
 
-/* Adds the bytes that have come into that room to `reply`. */
-void request_add_arrived(struct request *request);
+/* Adds the bytes that have come into that room to `reply`, or `replaces` it with them. */
+void request_add_arrived(struct request *request, bool replaces);
 
 /* Or gives them to a caller that passes each part on, and that must give them to spares_release. */
 struct buffer request_take_arrived(struct request *request);

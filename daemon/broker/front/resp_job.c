@@ -32,7 +32,7 @@ static void fail(struct job *job, enum outcome outcome, const char *cause)
 static enum job_room make_room(struct job *job, size_t size, bool may_wait, char **room)
 {
     struct request *request = request_of(job);
-    size_t most = buffer_size(&request->reply) ? in_force->max_reply : SIZE_MAX;
+    size_t most = size && buffer_size(&request->reply) ? in_force->max_reply : SIZE_MAX;
     return request_make_room(request, size, most, may_wait, room);
 }
 
@@ -52,7 +52,7 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
         request_complete_with(request, reply->bytes, reply->size);
         return true;
     }
-    request_add_arrived(request);
+    request_add_arrived(request, reply->is_last && reply->outcome == OUTCOME_ERROR);
     if (!reply->is_last)
         return true;
     bool is_wanted = connection_wants_replies(request->connection);

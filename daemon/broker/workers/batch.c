@@ -77,6 +77,7 @@ void batch_add(struct batch *batch, struct job *job)
     if (!batch->count++) {
         batch->oldest = batch->end;
         batch->room = CHANNEL_RING_SIZE;
+        channel_rewind(&batch->channel);
         start_clock(batch);
     }
     batch->state = BATCH_OPEN;
