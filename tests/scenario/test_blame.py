@@ -4,7 +4,7 @@ import signal
 import time
 
 from appetite import hungry_ini
-from harness import encode, process_fields, wait_for
+from harness import MODULES, encode, process_fields, wait_for
 from probe import ini, marks, occupy, write
 
 
@@ -19,6 +19,15 @@ def test_a_master_that_does_not_answer_is_replaced(daemon):
     os.kill(daemon.workers()[0]["pid"], signal.SIGKILL)
     daemon.wait_for_log("the master has not answered for 10 s")
     assert daemon.wire().call("say", "again") == "again" and master(daemon) != silent
+
+
+def test_a_master_that_began_without_a_pidfd_is_still_ended(daemon):
+    daemon.start(ini(workers=1), env={**os.environ, "LD_PRELOAD": str(MODULES / "pidfd_fault.so"),
+                                      "PIDFD_FAULT": str(daemon.folder / "no-pidfd")})
+    write(daemon, "no-pidfd")
+    for _ in range(2):
+        assert daemon.command("reload").returncode == 0
+    wait_for(lambda: len(daemon.status()["generations"]) == 1)
 
 
 def test_a_pause_of_the_whole_daemon_counts_against_no_deadline(daemon):
