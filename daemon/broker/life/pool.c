@@ -29,6 +29,13 @@ static const struct protocol *protocol_of(const struct conf_pool *settings)
                                                     : &resp_session_protocol;
 }
 
+/* Whether the clients of one can be those of the other. A request that was let in as a visit to an
+ * application must not run as a job, for which it might have needed a token. */
+static bool are_alike(const struct conf_pool *one, const struct conf_pool *other)
+{
+    return one->protocol == other->protocol && !one->application == !other->application;
+}
+
 static struct pool *create(const struct conf_pool *settings)
 {
     struct pool *pool = buffer_must(calloc(1, sizeof *pool));
@@ -93,7 +100,7 @@ static struct pool *find_unclaimed(const struct conf_pool *settings,
     struct pool *pool;
     TAILQ_FOREACH (pool, &pools, in_all)
         if (pool->state == POOL_OPEN && !is_served_by(pool, generation) &&
-            pool->settings->protocol == settings->protocol &&
+            are_alike(pool->settings, settings) &&
             strcasecmp(pool->settings->name, settings->name) == 0)
             break;
     return pool;
@@ -105,7 +112,7 @@ void pool_adopt(struct generation *generation)
     for (struct crew *crew = crews; crew < end; crew++) {
         struct endpoint *endpoint = listener_endpoint(crew->workers.pool->listen);
         if (endpoint && endpoint->can_serve &&
-            endpoint->protocol == protocol_of(crew->workers.pool) &&
+            are_alike(pool_of(&endpoint->queue)->settings, crew->workers.pool) &&
             !is_served_by(pool_of(&endpoint->queue), generation))
             assign(pool_of(&endpoint->queue), crew);
     }
