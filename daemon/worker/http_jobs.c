@@ -13,6 +13,7 @@
 
 #define WORD(text) ((brood_str){text, sizeof(text) - 1})
 #define SPACE " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define USAGE "ERR there are POST /jobs/NAME and GET /jobs"
 
 /* These are kept from one request to the next, unless they have grown large. */
@@ -100,7 +101,9 @@ static const char *read_value(const char *at, const char *end, json_error_t *err
 /* Returns NULL, or what is wrong with the body. */
 static const char *read_array(uint64_t most_arguments, json_error_t *error)
 {
-    const char *at = body.data + strspn(body.data, SPACE), *end = body.data + body.end;
+    const char *at = body.data, *end = body.data + body.end;
+    at += strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0 ? strlen(BYTE_ORDER_MARK) : 0;
+    at += strspn(at, SPACE);
     if (at == end)
         return NULL;
     if (*at != '[')
