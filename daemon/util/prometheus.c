@@ -18,6 +18,7 @@ static const struct metric {
     {"uptime_seconds", "Time since the daemon started.", "broker", NULL, "uptime_seconds"},
     {"broker_private_bytes", "Memory of the broker.", "broker", NULL, "private_bytes"},
     {"broker_buffered_bytes", "Requests and replies held.", "broker", NULL, "buffered_bytes"},
+    {"broker_spilled_bytes", "HTTP bodies held in files.", "broker", NULL, "spilled_bytes"},
     {"broker_descriptors", "Descriptors that the broker has open.", "broker", NULL, "descriptors"},
     {"dataset_bytes", "Memory that the workers share.", "master", NULL, "shared_bytes"},
     {"dataset_huge_page_bytes", "The part of it on huge pages.", "master", NULL, "huge_bytes"},

@@ -22,6 +22,11 @@ enum { THRESHOLD = 256 << 10 };
 static uint64_t total;
 static double retry_at;
 
+uint64_t spill_total(void)
+{
+    return total;
+}
+
 size_t spill_threshold(void)
 {
     bool is_tight = account_total > in_force->max_total_buffer / 4 ||

@@ -11,6 +11,9 @@ struct spill {
     uint64_t size;
 };
 
+/* The bytes in all of them. */
+uint64_t spill_total(void);
+
 /* How much of one body stays in memory. It is less while the broker holds much for others. */
 size_t spill_threshold(void);
 

@@ -1,6 +1,7 @@
 #include "daemon/broker/life/status.h"
 
 #include "daemon/broker/account.h"
+#include "daemon/broker/front/spill.h"
 #include "daemon/broker/life/pool.h"
 #include "daemon/broker/life/reload.h"
 #include "daemon/util/clock.h"
@@ -209,6 +210,7 @@ static void describe_broker(json_t *out)
     put_real(out, "uptime_seconds", clock_seconds() - began);
     put_int(out, "private_bytes", own_private_bytes());
     put_int(out, "buffered_bytes", account_total);
+    put_int(out, "spilled_bytes", spill_total());
     put_int(out, "descriptors", count_descriptors());
 }
 
