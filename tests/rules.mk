@@ -56,7 +56,7 @@ TEST_PACKAGES += $(PHP_LIBRARIES)
 $(BUILD)/unpacked/php8.2-cli: WITH := $(addprefix php8.2-,common opcache readline curl intl \
     mbstring xml igbinary redis)
 $(BUILD)/unpacked/php8.2-cli: tests/scenario/bin/php
-test-programs: $(BUILD)/unpacked/php8.2-cli
+test-programs: $(BUILD)/unpacked/php8.2-cli $(BUILD)/unpacked/nginx
 
 include tests/scenario/heap/rules.mk
 include tests/scenario/python/rules.mk
@@ -80,7 +80,7 @@ sanitized:
 test-sanitized: test-programs test-pythons sanitized
 	@BROOD_BROKER=$(abspath $(BUILD))/sanitized/bin/brood $(PYTEST) $(or $(TESTS),tests/scenario \
 	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py python_leftovers.py \
-	    python_packages.py))
+	    python_packages.py wsgi_frameworks.py wsgi_reloads.py))
 
 # The chaos test at full length. SEED chooses the jobs and the faults.
 SEED ?= 1

@@ -9,17 +9,20 @@ import random
 import re
 import resource
 import signal
+import socket
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import encode, wait_for
 from probe import failing_forks, ini, lines, marks, write
+from web import Visitor, chunked, request
 
 JOBS = int(os.environ.get("CHAOS_JOBS", 400_000))
 FAULTS = int(os.environ.get("CHAOS_FAULTS", 60))
 SEED = int(os.environ.get("CHAOS_SEED", 1))
 CLIENTS, WORKERS, LONGEST_BURST = 16, 3, 4000
+VISITORS, WEB_WORKERS = 6, 2  # the clients and the workers of a second pool, which speaks HTTP
 
 # What a job's reply allows its count in the ledger to be.
 NEVER, ONCE, AT_MOST_ONCE = range(3)
@@ -70,9 +73,31 @@ class Client:
                 return False
         wait_for(attempt, "a connection")
 
+    def read_line(self):
+        return self.wire.file.readline()
+
+    def check_end(self):
+        assert self.wire.call("ECHO", "end") == "end", "there was a reply too many"
+
+    def send(self, data, task):
+        """Sends it in two parts. Returns the first if it has left the second out, and gone."""
+        cut = self.rng.randrange(len(data))
+        self.wire.socket.sendall(data[:cut])
+        if task == "vanish":
+            self.wire.close()
+            return data[:cut]
+        time.sleep(0.1 if task == "stall" else 0)
+        self.wire.socket.sendall(data[cut:])
+        time.sleep(0.1 if task == "stall" else 0)
+
+    def vanish(self, numbers):
+        for number in numbers:
+            self.run.expected[number] = AT_MOST_ONCE
+        self.connect()
+
     def check(self, number):
         """Reads the reply to a job, and returns the version of the data in it."""
-        line = self.wire.file.readline()
+        line = self.read_line()
         if line[:1] == b"-":
             assert line.startswith((b"-CRASHED", b"-TIMEOUT", b"-OVERLOADED")), line
             self.run.expected[number] = NEVER if line.startswith(b"-OVER") else AT_MOST_ONCE
@@ -97,18 +122,9 @@ class Client:
         if isinstance(task, tuple):
             bad_at = rng.randrange(len(jobs))
             jobs[bad_at] = encode("bad", f"bad{numbers[bad_at]}", *task) + jobs[bad_at]
-        request = b"".join([b"MULTI\n", *jobs, b"EXEC\n"] if is_group else jobs)
-
-        cut = rng.randrange(len(request))
-        self.wire.socket.sendall(request[:cut])
-        if task == "vanish":
-            for number in numbers[:request[:cut].count(b"count")]:
-                self.run.expected[number] = AT_MOST_ONCE
-            self.wire.close()
-            return self.connect()
-        time.sleep(0.1 if task == "stall" else 0)
-        self.wire.socket.sendall(request[cut:])
-        time.sleep(0.1 if task == "stall" else 0)
+        sent = self.send(b"".join([b"MULTI\n", *jobs, b"EXEC\n"] if is_group else jobs), task)
+        if sent is not None:
+            return self.vanish(numbers[:sent.count(b"count")])
 
         if is_group:
             expected = b"+OK\r\n" + b"+QUEUED\r\n" * len(jobs) + b"*%d\r\n" % len(jobs)
@@ -129,10 +145,64 @@ class Client:
             while run.wait_until(
                     lambda: run.tasks or run.answered < (run.faults + 2) * JOBS / FAULTS):
                 self.burst()
-            assert self.wire.call("ECHO", "end") == "end", "there was a reply too many"
+            self.check_end()
         finally:
             self.wire.close()
             run.advance(ends=True)
+
+
+class HttpClient(Client):
+    WORDS = {502: "CRASHED", 503: "OVERLOADED", 504: "TIMEOUT"}
+
+    def connect(self):
+        def attempt():
+            self.wire, self.version = Visitor(self.run.daemon.folder / "web.sock"), 0
+            try:
+                return self.wire.ask("/jobs").status == 200
+            except (ConnectionError, EOFError):
+                return False
+        wait_for(attempt, "a connection")
+
+    def read_line(self):
+        """The response, as RESP would have had it."""
+        response = self.wire.read()
+        if response.status == 200:
+            return b"+" + response.json().encode()
+        error = response.json()["error"]
+        assert error.split()[0] == self.WORDS.get(response.status), error
+        return b"-" + error.encode()
+
+    def check_end(self):
+        self.wire.socket.shutdown(socket.SHUT_WR)
+        assert self.wire.is_closed(), "there was a response too many"
+
+    def job(self, name, *arguments):
+        body = json.dumps(arguments).encode()
+        if self.rng.random() < 0.5:
+            return request(f"/jobs/{name}", "POST", body)
+        return (request(f"/jobs/{name}", "POST", Transfer_Encoding="chunked")
+                + chunked(body[:1], body[1:]))
+
+    def burst(self):
+        """Small jobs, and after them one that is bad, or is large enough for a file."""
+        rng = self.rng
+        task = self.run.tasks.popleft() if self.run.tasks else None
+        numbers = self.run.take_numbers(rng.choice([1, 3, 40]))
+        jobs = [self.job("count", number, rng.choice([0] * 50 + [5])) for number in numbers]
+        text = f"{numbers[0]:08}" * rng.choice([1, 1, 100_000])
+        if isinstance(task, tuple):
+            text = f"bad{numbers[0]}"
+        jobs.append(self.job("bad", text, *task) if isinstance(task, tuple)
+                    else self.job("say", text))
+        if self.send(b"".join(jobs), task) is not None:
+            return self.vanish(numbers)
+
+        for number in numbers:
+            self.check(number)
+        line = self.read_line().decode()
+        assert line == f"+{text}" or line[0] == "-"
+        self.run.failures += [line] * (line[0] == "-")
+        self.run.advance(answered=len(numbers))
 
 
 class Saboteur:
@@ -157,7 +227,8 @@ class Saboteur:
         self.signal(pid, signal.SIGCONT)
 
     def worker(self):
-        workers = wait_for(lambda: self.status()["pools"][0]["workers"])
+        workers = wait_for(lambda: [worker for pool in self.status()["pools"]
+                                    for worker in pool["workers"]])
         return workers[self.rng.randrange(1000) % len(workers)]["pid"]
 
     def master(self):
@@ -258,7 +329,7 @@ def check_that_faults_fail_one_job(run, master_kills):
     tramplers = set(lines(run.daemon, "tramplers"))
     assert {pid for pid, count in blamed.items() if count > 1} <= tramplers
     with_master = [f for f in run.failures if re.match("-?CRASHED the master", f)]
-    assert len(with_master) <= WORKERS * master_kills
+    assert len(with_master) <= (WORKERS + WEB_WORKERS) * master_kills
 
 
 def settle(saboteur):
@@ -268,10 +339,11 @@ def settle(saboteur):
 
     def at_rest():
         status = saboteur.status()
-        pool = status["pools"][0]
-        return (len(status["generations"]) == 1 and not pool["connections"] and not pool["queued"]
-                and [worker["state"] for worker in pool["workers"]] == ["idle"] * WORKERS
-                and len(saboteur.daemon.processes()) == WORKERS + 2 and status["broker"])
+        pools, count = status["pools"], WORKERS + WEB_WORKERS
+        return (len(status["generations"]) == 1
+                and not any(pool["connections"] or pool["queued"] for pool in pools)
+                and [w["state"] for pool in pools for w in pool["workers"]] == ["idle"] * count
+                and len(saboteur.daemon.processes()) == count + 2 and status["broker"])
     return wait_for(at_rest, "the daemon to come to rest")
 
 
@@ -279,12 +351,15 @@ def test_chaos(daemon):
     run = Run(daemon)
     write(daemon, "data", 1)
     (daemon.folder / "ledger").write_bytes(run.expected)
-    daemon.start(ini({"data": "data", "ledger": "ledger"}, {"control": "control.sock"},
+    web = (f"[pool:web]\nlisten = web.sock\nprotocol = http\nworkers = {WEB_WORKERS}\n"
+           "timeout = 500ms\nmax_jobs = 2000\n")
+    daemon.start(ini({"data": "data", "ledger": "ledger"}, {"control": "control.sock"}, web,
                      workers=WORKERS, timeout="500ms", max_jobs=50_000), env=failing_forks(daemon))
     saboteur = Saboteur(run, daemon.wire("control"))
     before = settle(saboteur)
 
     actors = [saboteur] + [Client(run, f"{SEED} {i}") for i in range(CLIENTS)]
+    actors += [HttpClient(run, f"{SEED} web {i}") for i in range(VISITORS)]
     with ThreadPoolExecutor(len(actors)) as threads:
         works = [threads.submit(actor.work) for actor in actors]
     for work in works:
@@ -295,6 +370,7 @@ def test_chaos(daemon):
     check_ledger(run)
     check_that_faults_fail_one_job(run, saboteur.counts["kill_master"])
     assert after["descriptors"] == before["descriptors"] and after["buffered_bytes"] < 100
+    assert not after["spilled_bytes"] and daemon.pool("web")["responses"]["200"] > VISITORS
     wait_for(lambda: saboteur.status()["broker"]["private_bytes"]
              < before["private_bytes"] + (2 << 20), "the broker to give its memory back")
     print(f"\n{run.answered} jobs answered through {run.faults} faults; errors:",

@@ -10,7 +10,7 @@ import pytest
 from harness import wait_for
 from pythons import shared_daemon, start
 from web import (Visitor, assert_at_rest, await_mark, chunked, curl, fetch, free_port, pattern,
-                 pool, request, spill_files, views)
+                 pool, request, spilled, views)
 
 MAX_REQUEST = 4 << 20
 
@@ -367,7 +367,7 @@ def test_slow_clients_hold_no_worker(site, address):
     readers = [Visitor(address).send(request(target)) for target in targets]
     heads = [reader.head() for reader in readers]
     assert fetch(address, "/hello").body == b"hello"
-    wait_for(lambda: len(spill_files(site)) == 3)
+    wait_for(lambda: spilled(site) > 2 << 20)
     assert site.status()["broker"]["buffered_bytes"] < 2 << 20
 
     for cut, sender in senders.items():

@@ -1,13 +1,11 @@
 """What the tests of HTTP share: a strict client, curl, and daemons that serve python/views.py."""
 import contextlib
 import json
-import os
 import re
 import shutil
 import socket
 import subprocess
 from dataclasses import dataclass
-from pathlib import Path
 
 from harness import PATIENCE, wait_for
 from probe import settings
@@ -178,20 +176,15 @@ def await_mark(daemon, name):
     wait_for((daemon.folder / name).exists, f"the mark {name}")
 
 
-def spill_files(daemon):
-    """The sizes of the files in which the broker keeps bodies."""
-    sizes = []
-    for link in Path(f"/proc/{daemon.process.pid}/fd").iterdir():
-        with contextlib.suppress(FileNotFoundError):
-            if "/brood-body-" in os.readlink(link):
-                sizes.append(link.stat().st_size)
-    return sizes
+def spilled(daemon):
+    return daemon.status()["broker"]["spilled_bytes"]
 
 
 def assert_at_rest(daemon):
     """Waits until the broker holds no connection, file or byte for any client."""
     def holds_nothing():
         status = daemon.status()
+        broker = status["broker"]
         return (not any(pool["connections"] or pool["queued"] for pool in status["pools"])
-                and status["broker"]["buffered_bytes"] < 100 and not spill_files(daemon))
+                and broker["buffered_bytes"] < 100 and not broker["spilled_bytes"])
     wait_for(holds_nothing, "the broker to let go of its clients")

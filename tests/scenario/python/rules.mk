@@ -1,6 +1,8 @@
 # The Pythons that the tests run jobs in. Debian's 3.11 has the older packages, and 3.14 the newer.
 TEST_PACKAGES += python3-venv python3-numpy python3-django python3-sqlalchemy python3-psycopg2 \
     python3-cryptography openssl
+# Web applications, the server that they are compared with, and what nginx links against.
+TEST_PACKAGES += python3-flask python3-gunicorn curl libpcre2-8-0 libssl3
 # What PostgreSQL and PyPy link against.
 TEST_PACKAGES += libldap-2.5-0 libpq5 libncursesw6
 
