@@ -3,7 +3,7 @@ VERSION := 0.1.0
 BUILD ?= build
 PREFIX ?= /usr/local
 
-BUILD_PACKAGES := gcc g++ libc6-dev pkgconf libev-dev libsystemd-dev libinih-dev libcsv-dev \
+BUILD_PACKAGES := gcc g++ libc6-dev pkgconf libev-dev libsystemd-dev libinih-dev \
     libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev
 LIBRARIES := libsystemd inih jansson lua5.4 libseccomp
 
@@ -16,7 +16,7 @@ LANGUAGE = -std=gnu17 -D_GNU_SOURCE -DBROOD_VERSION='"$(VERSION)"' -I. -Idaemon/
 COMPILE = $(CC) $(LANGUAGE) $(WARNINGS) $(CPPFLAGS) $(CFLAGS) $(SANITIZE) -MMD -MP
 # What ipc/resp_write.c takes from C++ stays private, since an interpreter may bring a newer library.
 TO_CHARS := -l:libstdc++.a -Wl,--exclude-libs,libstdc++.a -lm
-LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lev -lcsv $(TO_CHARS)
+LIBS = $(shell pkg-config --libs $(LIBRARIES)) -lev $(TO_CHARS)
 # Binding at load time spares every new worker the lookups, and the pages that they would copy.
 LINK = $(CFLAGS) $(SANITIZE) $(LDFLAGS) -Wl,-z,relro,-z,now,--as-needed
 SUBMAKE = $(MAKE) --no-print-directory -j$(shell nproc)

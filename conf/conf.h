@@ -19,11 +19,15 @@ enum conf_protocol { CONF_PROTOCOL_RESP, CONF_PROTOCOL_HTTP };
 enum conf_key_format { CONF_KEY_TEXT, CONF_KEY_NOCASE, CONF_KEY_HEX };
 enum conf_quotes { CONF_QUOTES_AUTO, CONF_QUOTES_YES, CONF_QUOTES_NO };
 
+enum { CONF_MAX_KEY_COLUMNS = 8 };
+
 struct conf_table {
     char *name;
-    unsigned line; /* of the section's header */
-    char *file;
-    char *key; /* NULL in a table of ranges */
+    unsigned line;      /* of the section's header */
+    char *file;         /* with a command, words that stand for its output in messages */
+    char **command;     /* as a program's; NULL for a file */
+    char *key;          /* NULL in a table of ranges */
+    char **key_columns; /* `key` parted at its commas */
     enum conf_key_format key_format;
     char **range;   /* the columns of both ends, or one that holds both; NULL in a table of keys */
     char **columns; /* NULL when the file has a header row */

@@ -77,7 +77,10 @@ static void check_pythons(struct conf *conf)
 
 static void check_table(struct conf *conf, const struct conf_table *table)
 {
-    check_file(conf, table->line, "file", table->file, R_OK);
+    if (table->command)
+        check_program(conf, table->line, "command", table->command[0]);
+    else
+        check_file(conf, table->line, "file", table->file, R_OK);
     unsigned line = store_line_of(conf, table->line, "encoding");
     if (!line || !table->encoding)
         return;

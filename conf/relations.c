@@ -24,8 +24,42 @@ static void check_buffer(struct conf *conf, const char *key, uint64_t size)
                 key);
 }
 
+/* Text that can be no list of columns is the name of one. */
+static char **split_key(struct conf *conf, char *key)
+{
+    char **names = store_alloc(conf, (CONF_MAX_KEY_COLUMNS + 1) * sizeof *names);
+    char *rest = store_printf(conf, "%s", key);
+    size_t count = 0;
+    while (rest && count < CONF_MAX_KEY_COLUMNS && rest[strspn(rest, " \t")] != ',' &&
+           rest[strspn(rest, " \t")])
+        names[count++] = strsep(&rest, ",");
+    for (size_t i = 1; i < count; i++)
+        names[i] += strspn(names[i], " \t");
+    if (rest) {
+        names[0] = key;
+        names[1] = NULL;
+    }
+    return names;
+}
+
+static void settle_origin(struct conf *conf, struct conf_table *table)
+{
+    unsigned file = store_line_of(conf, table->line, "file");
+    unsigned command = store_line_of(conf, table->line, "command");
+    if (!file && !command)
+        store_error(conf, table->line, "[table:%s] needs \"file\" or \"command\"", table->name);
+    if (file && command)
+        store_error(conf, later(file, command),
+                    "[table:%s] has both \"file\" and \"command\"; keep one", table->name);
+    if (table->command)
+        table->file = store_printf(conf, "the output of %s", table->command[0]);
+}
+
 static void settle_table(struct conf *conf, struct conf_table *table)
 {
+    settle_origin(conf, table);
+    if (table->key)
+        table->key_columns = split_key(conf, table->key);
     table->may_become_empty = !table->min_rows && store_line_of(conf, table->line, "min_rows");
     unsigned key = store_line_of(conf, table->line, "key");
     unsigned range = store_line_of(conf, table->line, "range");

@@ -32,7 +32,8 @@ static const struct setting daemon_settings[] = {
 };
 
 static const struct setting table_settings[] = {
-    {TABLE(file), value_path, .required = true},
+    {TABLE(file), .read = value_path},
+    {TABLE(command), .read = value_command},
     {TABLE(key), .read = value_text},
     {TABLE(key_format), value_choice, "text", CHOICES("text", "nocase", "hex")},
     {TABLE(range), .read = value_columns},

@@ -22,6 +22,20 @@ struct process_text process_describe_end(int status)
     return words;
 }
 
+void process_join_lines(char *text, size_t size)
+{
+    size_t start = 0;
+    for (size_t i = 0; i < size; i++)
+        if ((unsigned char)text[i] < ' ')
+            text[i] = ' ';
+    while (size && text[size - 1] == ' ')
+        size--;
+    while (start < size && (text[start] == ' ' || (text[start] & 0xc0) == 0x80))
+        start++;
+    memmove(text, text + start, size - start);
+    text[size - start] = '\0';
+}
+
 struct process_text process_describe_bytes(uint64_t bytes)
 {
     static const char *const units[] = {"B", "KiB", "MiB", "GiB", "TiB"};

@@ -30,6 +30,10 @@ struct process_text {
 /* A wait status in words: "exited with status 3", "was killed by SIGSEGV (Segmentation fault)". */
 struct process_text process_describe_end(int status);
 
+/* Makes one trimmed line, in place, of the `size` bytes that end a program's standard error. It
+ * begins with a whole character, and gets a NUL, for which there must be room. */
+void process_join_lines(char *text, size_t size);
+
 /* "1.5 GiB" */
 struct process_text process_describe_bytes(uint64_t bytes);
 

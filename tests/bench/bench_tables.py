@@ -1,6 +1,7 @@
 """Tables: their commands, the command-line client, and loading."""
 import socket
 import time
+from subprocess import DEVNULL
 
 from datasets import JSON_ROW, MILLION, NAME, pool, rows_file, table
 from harness import BROOD
@@ -117,6 +118,23 @@ def formats(bench):
                                    ("ranges", "ranges.csv", "ranges")):
             bench.compare(f"{count:,} rows, {case}", {"brood": brood_loads(kind, count),
                                                       "Redis": redis_loads(theirs, count)})
+
+
+@benchmark
+def gzipped(bench):
+    """Loading a gzipped table
+
+    Three million rows of CSV, beside the same file uncompressed, and beside `gzip -d` writing it
+    to /dev/null."""
+    count, case = 3 * MILLION, "3 million rows"
+    packed = rows_file("csv.gz", count)
+    bench.compare(case, {
+        "brood, gzipped": brood_loads("csv.gz", count),
+        "brood, plain": brood_loads("csv", count),
+        "gzip -d": lambda: {SECONDS: timed(["gzip", "-dc", packed], stdout=DEVNULL)[0]}})
+    bench.target("Time over the longer of the other two",
+                 min(bench.ratio(SECONDS, case, "brood, gzipped", other)
+                     for other in ("brood, plain", "gzip -d")), at_most=1.2)
 
 
 @benchmark

@@ -11,11 +11,13 @@ JSON_ROW = 'value-{}"}'
 
 def rows_file(kind, count):
     """The path of the output of rows.c, which is kept until that program changes."""
+    plain = kind.removesuffix(".gz")
     path = OUTPUT / "data" / f"{count}.{kind}"
     if not path.exists() or path.stat().st_mtime < (SOURCES / "rows.c").stat().st_mtime:
         path.parent.mkdir(exist_ok=True)
         with open(path.with_name("partial"), "w") as partial:
-            timed([OUTPUT / "rows", kind, count], stdout=partial)
+            timed([OUTPUT / "rows", kind, count] if kind == plain
+                  else ["gzip", "-c", rows_file(plain, count)], stdout=partial)
         path.with_name("partial").rename(path)
     return path
 

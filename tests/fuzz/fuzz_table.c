@@ -38,7 +38,7 @@ static void check_json(const struct table *table, const struct table_row *row)
 
 static void check_found(const struct table *table, const struct table_row *row)
 {
-    struct resp_string key = columns_cell(table->keys.column, row);
+    struct resp_string key = columns_cell(table->keys.columns[0], row);
     struct buffer found = {0};
     const char *error;
     table_lookup_all(table, key, &found, &error);

@@ -156,29 +156,15 @@ static int exchange(struct child *child, size_t limit)
     return error;
 }
 
-/* The end of standard error as one trimmed line, which begins with a whole character. */
-static const char *error_tail(struct buffer *errors)
-{
-    char *end = buffer_reserve(errors, 1);
-    char *text = buffer_bytes(errors);
-    for (char *at = text; at < end; at++)
-        if ((unsigned char)*at < ' ')
-            *at = ' ';
-    while (end > text && end[-1] == ' ')
-        end--;
-    *end = '\0';
-    while (*text == ' ' || (*text & 0xc0) == 0x80)
-        text++;
-    return text;
-}
-
 static void report_end(struct job *job, const char *name, struct child *child, int status)
 {
     if (WIFEXITED(status) && WEXITSTATUS(status) == 0) {
         resp_write_string(&job->reply, buffer_bytes(&child->output), buffer_size(&child->output));
         return;
     }
-    const char *tail = error_tail(&child->errors);
+    buffer_reserve(&child->errors, 1);
+    char *tail = buffer_bytes(&child->errors);
+    process_join_lines(tail, buffer_size(&child->errors));
     const char *colon = *tail ? ": " : "";
     if (WIFEXITED(status)) {
         job_fail(job, "%s exited with status %d%s%s", name, WEXITSTATUS(status), colon, tail);

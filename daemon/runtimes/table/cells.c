@@ -1,5 +1,5 @@
-/* libcsv reads the quoted cells. It is given nothing else because its strict mode, which alone
- * notices a broken quote, also refuses the inch mark in an unquoted cell. */
+/* No CSV library has all of this: an inch mark in an unquoted cell beside strict quoted ones,
+ * quotes that may be mere text in TSV, comments, and cells that are not copied. */
 #include "daemon/runtimes/table/cells.h"
 
 #include "daemon/runtimes/table/columns.h"
@@ -12,17 +12,9 @@ const char CELLS_AMBIGUOUS_QUOTES[] =
 
 enum outcome { READ, PLAIN, NEEDS_MORE, BROKEN };
 
-static void start_parser(struct csv_parser *parser)
-{
-    csv_init(parser, CSV_STRICT | CSV_STRICT_FINI);
-    /* A cell reaches it alone, and has no NUL. */
-    csv_set_delim(parser, 0);
-}
-
 void cells_init(struct cells *cells, const struct conf_table *conf)
 {
     *cells = (struct cells){.conf = conf};
-    start_parser(&cells->parser);
 }
 
 void cells_use_separator(struct cells *cells, char separator)
@@ -36,7 +28,6 @@ void cells_use_separator(struct cells *cells, char separator)
 
 void cells_free(struct cells *cells)
 {
-    csv_free(&cells->parser);
     buffer_free(&cells->unquoted);
     free(cells->list);
 }
@@ -64,23 +55,22 @@ static inline const char *next_stop(const struct cells *cells, const char *at)
     return at;
 }
 
-static void keep_unquoted(void *bytes, size_t size, void *context)
-{
-    buffer_append(context, bytes, size);
-}
-
+/* `text` begins with a quote. False unless only blanks follow the one that closes it. */
 static bool unquote(struct cells *cells, struct resp_string text)
 {
-    struct csv_parser *parser = &cells->parser;
-    /* Its buffer grows by this much at a time. */
-    csv_set_blk_size(parser, text.size + 1);
-    bool good = csv_parse(parser, text.bytes, text.size, NULL, NULL, NULL) == text.size &&
-                csv_fini(parser, keep_unquoted, NULL, &cells->unquoted) == 0;
-    if (!good) {
-        csv_free(parser);
-        start_parser(parser);
+    size_t before = buffer_size(&cells->unquoted);
+    const char *at = text.bytes + 1, *end = text.bytes + text.size;
+    for (const char *quote; (quote = memchr(at, '"', (size_t)(end - at))); at = quote + 2) {
+        bool is_doubled = quote + 1 < end && quote[1] == '"';
+        buffer_append(&cells->unquoted, at, (size_t)(quote - at) + is_doubled);
+        if (is_doubled)
+            continue;
+        if (quote + 1 + strspn(quote + 1, " \t") >= end)
+            return true;
+        break;
     }
-    return good;
+    buffer_truncate(&cells->unquoted, before);
+    return false;
 }
 
 /* The first stop outside the quotes that open at `at`, or NULL if the window has none. */

@@ -4,8 +4,6 @@
 #include "conf/conf.h"
 #include "daemon/runtimes/table/input.h"
 
-#include <csv.h>
-
 struct cells {
     /* The row, which lasts until the next call or until the window moves. */
     struct resp_string *list;
@@ -21,7 +19,6 @@ struct cells {
     bool stops[256]; /* the bytes that may end a cell */
     size_t capacity;
     struct buffer unquoted;
-    struct csv_parser parser;
 };
 
 extern const char CELLS_AMBIGUOUS_QUOTES[];

@@ -59,9 +59,8 @@ static void prefetch(const struct job *job, size_t argument, bool row)
         target.table->conf->range)
         return;
     TEXT_SCRATCH(scratch);
-    struct resp_string key = keys_normalize(target.table->keys.format, target.key, &scratch);
-    if (key.bytes)
-        keys_prefetch(&target.table->keys, key, row);
+    if (!keys_read(&target.table->keys, &target.key, &scratch))
+        keys_prefetch(&target.table->keys, target.key, row);
 }
 
 /* Like find_column, fails the job when it returns false. A missing row is no failure. */

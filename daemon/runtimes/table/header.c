@@ -74,16 +74,22 @@ static bool name_columns(struct load *load, const struct resp_string *cells, siz
     return true;
 }
 
+static bool has_name(const struct cells *cells, const char *name)
+{
+    for (size_t i = 0; i < cells->filled; i++)
+        if (columns_same_name(cells->list[i], text_of(name)))
+            return true;
+    return false;
+}
+
 static size_t count_keys(const struct load *load, const struct cells *cells)
 {
+    const char *whole = load->table->conf->key;
+    if (whole && has_name(cells, whole))
+        return load->key_count;
     size_t found = 0;
-    for (size_t key = 0; key < load->key_count; key++) {
-        size_t i = 0;
-        while (i < cells->filled &&
-               !columns_same_name(cells->list[i], text_of(load->key_names[key])))
-            i++;
-        found += i < cells->filled;
-    }
+    for (size_t key = 0; key < load->key_count; key++)
+        found += has_name(cells, load->key_names[key]);
     return found;
 }
 

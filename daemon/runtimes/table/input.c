@@ -4,7 +4,6 @@
 #include "daemon/runtimes/table/row.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -94,14 +93,16 @@ static bool decode(struct input *input, bool last)
 
 static bool read_chunk(struct input *input)
 {
-    ssize_t size = TEMP_FAILURE_RETRY(read(input->file, buffer_reserve(&input->raw, CHUNK), CHUNK));
+    ssize_t size =
+        TEMP_FAILURE_RETRY(read(input->origin.stream, buffer_reserve(&input->raw, CHUNK), CHUNK));
     if (size < 0)
         return input_fail(input, 0, "cannot read the file: %s", strerror(errno));
     buffer_commit(&input->raw, (size_t)size);
-    input->bytes_read += (uint64_t)size;
+    if (size == 0 && !origin_finish(&input->origin))
+        return input_fail(input, 0, "%s", input->origin.fault);
     input->finished = size == 0;
     /* Indexing takes the last quarter. */
-    build_progress(3 * input->bytes_read, 4 * (uint64_t)input->status.st_size);
+    build_progress(3 * origin_position(&input->origin), 4 * (uint64_t)input->origin.status.st_size);
     return decode(input, size == 0);
 }
 
@@ -150,38 +151,27 @@ bool input_extend(struct input *input)
 
 bool input_open(struct input *input, const struct conf_table *conf)
 {
-    *input = (struct input){.line = 1, .conf = conf, .file = -1};
+    *input = (struct input){.line = 1, .conf = conf};
     input->at = input->end = buffer_reserve(&input->text, CHUNK);
     input->decoder = iconv_open("UTF-8", conf->encoding);
+    if (!origin_open(&input->origin, conf))
+        return input_fail(input, 0, "%s", input->origin.fault);
     if (input->decoder == (iconv_t)-1)
         return input_fail(input, 0, "unknown encoding \"%s\"", conf->encoding);
-    input->file = open(conf->file, O_RDONLY | O_CLOEXEC);
-    if (input->file < 0 || fstat(input->file, &input->status) != 0)
-        return input_fail(input, 0, "cannot read the file: %s", strerror(errno));
     return input_extend(input);
 }
 
-/* The time of the last change of status would also move when another file is renamed over this one,
- * which does no harm. */
 bool input_check_unchanged(struct input *input)
 {
-    const struct stat *before = &input->status;
-    struct stat now;
-    if (!S_ISREG(before->st_mode) ||
-        (fstat(input->file, &now) == 0 && now.st_size == before->st_size &&
-         now.st_mtim.tv_sec == before->st_mtim.tv_sec &&
-         now.st_mtim.tv_nsec == before->st_mtim.tv_nsec))
+    if (origin_is_unchanged(&input->origin))
         return true;
     input->fault[0] = '\0';
-    return input_fail(
-        input, 0,
-        "the file changed while it was read; write a new file and rename it over the old one");
+    return input_fail(input, 0, "%s", input->origin.fault);
 }
 
 void input_close(struct input *input)
 {
-    if (input->file >= 0)
-        close(input->file);
+    origin_close(&input->origin);
     if (input->decoder != (iconv_t)-1)
         iconv_close(input->decoder);
     buffer_free(&input->raw);

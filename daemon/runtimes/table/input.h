@@ -5,11 +5,11 @@
 #pragma once
 
 #include "conf/conf.h"
+#include "daemon/runtimes/table/origin.h"
 #include "daemon/runtimes/table/text.h"
 #include "daemon/util/log.h"
 
 #include <iconv.h>
-#include <sys/stat.h>
 
 struct input {
     const char *at, *end; /* the window */
@@ -19,9 +19,7 @@ struct input {
     char fault[LOG_LINE_MAX];
 
     const struct conf_table *conf;
-    int file;
-    struct stat status; /* when it was opened */
-    uint64_t bytes_read;
+    struct origin origin;
     iconv_t decoder;
     struct buffer raw, text;
 };

@@ -27,19 +27,13 @@ static const char *skip_blanks(const char *at)
     return at;
 }
 
-static bool has_extension(const char *path, const char *extension)
-{
-    const char *dot = strrchr(path, '.');
-    return dot && strcasecmp(dot, extension) == 0;
-}
-
 bool jsonl_recognize(const struct load *load)
 {
     const struct conf_table *conf = load->table->conf;
     if (conf->columns || conf->separator)
         return false;
     const char *first = skip_blanks(load->input.at);
-    return has_extension(conf->file, ".jsonl") || has_extension(conf->file, ".ndjson") ||
+    return origin_has_extension(conf, ".jsonl") || origin_has_extension(conf, ".ndjson") ||
            (*first == '{' && strchr("\"\r\n", *skip_blanks(first + 1))) ||
            (*first == '[' && strchr("{\r\n", *skip_blanks(first + 1)));
 }

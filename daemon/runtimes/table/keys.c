@@ -20,10 +20,66 @@ struct resp_string keys_normalize(enum conf_key_format format, struct resp_strin
     return format == CONF_KEY_HEX ? text_hex(key, scratch) : text_fold(key, scratch);
 }
 
+/* Each part follows its size, so no two lists of parts are alike. False if it is malformed. */
+static bool add_part(struct buffer *key, enum conf_key_format format, struct resp_string part)
+{
+    TEXT_SCRATCH(scratch);
+    part = keys_normalize(format, part, &scratch);
+    buffer_append(key, &(uint32_t){(uint32_t)part.size}, sizeof(uint32_t));
+    buffer_append(key, part.bytes, part.bytes ? part.size : 0);
+    return part.bytes;
+}
+
+static struct resp_string keep(struct buffer key, struct text_scratch *scratch)
+{
+    text_release(scratch);
+    scratch->large = key.data;
+    return (struct resp_string){key.data, buffer_size(&key)};
+}
+
 static struct resp_string key_of(const struct key_index *index, const struct table_row *row,
                                  struct text_scratch *scratch)
 {
-    return keys_normalize(index->format, columns_cell(index->column, row), scratch);
+    if (index->column_count == 1)
+        return keys_normalize(index->format, columns_cell(index->columns[0], row), scratch);
+    struct buffer key = {0};
+    for (size_t i = 0; i < index->column_count; i++)
+        add_part(&key, index->format, columns_cell(index->columns[i], row));
+    return keep(key, scratch);
+}
+
+/* No colon ends the last part, so it needs no escapes for them. Returns where the part ends. */
+static const char *unescape_part(const char *at, const char *end, bool is_last, struct buffer *part)
+{
+    char *start = buffer_reserve(part, (size_t)(end - at)), *out = start;
+    for (; at < end && (is_last || *at != ':'); at++) {
+        at += *at == '\\' && at + 1 < end && (at[1] == ':' || at[1] == '\\');
+        *out++ = *at;
+    }
+    buffer_commit(part, (size_t)(out - start));
+    return at;
+}
+
+const char *keys_read(const struct key_index *index, struct resp_string *key,
+                      struct text_scratch *scratch)
+{
+    if (index->column_count == 1)
+        return (*key = keys_normalize(index->format, *key, scratch)).bytes ? NULL
+                                                                           : "not hexadecimal";
+    const char *at = key->bytes, *end = at + key->size, *fault = NULL;
+    struct buffer whole = {0}, part = {0};
+    for (size_t left = index->column_count; !fault && left--; at += at < end) {
+        buffer_truncate(&part, 0);
+        at = unescape_part(at, end, !left, &part);
+        if (left && at == end)
+            fault = "too few parts; write one for each key column, with a colon between them";
+        else if (!add_part(&whole, index->format,
+                           (struct resp_string){part.data, buffer_size(&part)}))
+            fault = "not hexadecimal";
+    }
+    buffer_free(&part);
+    *key = keep(whole, scratch);
+    return fault;
 }
 
 static const struct table_row *row_in(uint64_t slot)

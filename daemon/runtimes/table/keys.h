@@ -4,9 +4,12 @@
 #include "conf/conf.h"
 #include "daemon/runtimes/table/columns.h"
 
+enum { KEYS_MAX_COLUMNS = CONF_MAX_KEY_COLUMNS };
+
 struct key_index {
     enum conf_key_format format;
-    const struct column *column;
+    const struct column *columns[KEYS_MAX_COLUMNS];
+    size_t column_count;
 
     /* Linear probing. A slot is 0, or the address of a key's first row above 16 bits of its hash.
      */
@@ -20,11 +23,18 @@ struct key_index {
     size_t repeat_count;
 };
 
-/* A key in the form that is compared; `bytes` is NULL when it is malformed. */
+/* A cell, or the key of a table with one key column, in the form that is compared; `bytes` is NULL
+ * when it is malformed. */
 struct resp_string keys_normalize(enum conf_key_format format, struct resp_string key,
                                   struct text_scratch *scratch);
 
-/* `format` and `column` are set already, and every row's key is well formed. */
+/* Normalizes a key as a client writes it. Of several columns, it is their cells with a colon
+ * between them, in which a backslash escapes a colon or a backslash. Returns NULL, or what is
+ * wrong. */
+const char *keys_read(const struct key_index *index, struct resp_string *key,
+                      struct text_scratch *scratch);
+
+/* `format` and the columns are set already, and every row's key is well formed. */
 void keys_build(struct key_index *index, const struct row_store *rows);
 void keys_free(struct key_index *index);
 

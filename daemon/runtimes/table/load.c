@@ -30,7 +30,13 @@ static bool fail_missing(struct load *load, const struct columns *columns, const
 
 bool load_find_keys(struct load *load, const struct columns *columns, size_t line)
 {
-    for (size_t i = 0, index; i < load->key_count; i++) {
+    const char *whole = load->table->conf->key;
+    size_t index;
+    if (whole && columns_find(columns, text_of(whole), &index)) {
+        load->key_names[0] = whole;
+        load->key_count = 1;
+    }
+    for (size_t i = 0; i < load->key_count; i++) {
         if (!columns_find(columns, text_of(load->key_names[i]), &index))
             return fail_missing(load, columns, load->key_names[i], line);
         load->key_positions[i] = columns->list[index].position;
@@ -38,7 +44,7 @@ bool load_find_keys(struct load *load, const struct columns *columns, size_t lin
     return true;
 }
 
-static bool check_key(struct load *load, struct resp_string key)
+static bool check_key(struct load *load, struct resp_string key, bool *is_empty)
 {
     struct table *table = load->table;
     if (table->keys.format == CONF_KEY_NOCASE && !load_learn_cases(load, key))
@@ -48,8 +54,18 @@ static bool check_key(struct load *load, struct resp_string key)
     if (!normal.bytes)
         return input_fail(&load->input, load->input.line, "the key \"%.*s\" is not hexadecimal",
                           TEXT_SHOWN(key));
-    if (!normal.size)
-        tally_add(&table->empty_keys, load->input.line);
+    *is_empty &= !normal.size;
+    return true;
+}
+
+static bool check_keys(struct load *load, const struct resp_string *keys)
+{
+    bool is_empty = true;
+    for (size_t i = 0; i < load->key_count; i++)
+        if (!check_key(load, keys[i], &is_empty))
+            return false;
+    if (is_empty)
+        tally_add(&load->table->empty_keys, load->input.line);
     return true;
 }
 
@@ -82,7 +98,8 @@ bool load_row(struct load *load, const struct resp_string *cells, const uint32_t
     if (table->rows.count == UINT32_MAX)
         return input_fail(&load->input, load->input.line, "more than %u rows", UINT32_MAX);
     const struct table_row *row = row_add(&table->rows, cells, tags, count);
-    struct resp_string keys[2] = {{"", 0}, {"", 0}};
+    struct resp_string keys[KEYS_MAX_COLUMNS];
+    keys[0] = keys[1] = text_of("");
     for (size_t i = 0; i < load->key_count; i++) {
         size_t position = load->key_positions[i];
         keys[i] =
@@ -91,7 +108,7 @@ bool load_row(struct load *load, const struct resp_string *cells, const uint32_t
             return input_fail(&load->input, load->input.line, "the row's \"%s\" is missing or null",
                               load->key_names[i]);
     }
-    return table->conf->range ? add_range(load, keys, row) : check_key(load, keys[0]);
+    return table->conf->range ? add_range(load, keys, row) : check_keys(load, keys);
 }
 
 /* A row may have been keyed by another spelling before a later row had both. */
@@ -142,10 +159,9 @@ struct table *load_table(const struct conf_table *conf, char fault[LOG_LINE_MAX]
     table->conf = conf;
     table->name = text_of(conf->name);
     table->keys.format = conf->key_format;
-    struct load load = {.table = table, .key_names = {conf->key}};
-    if (conf->range)
-        memcpy(load.key_names, conf->range, sizeof load.key_names);
-    load.key_count = load.key_names[1] ? 2 : 1;
+    struct load load = {.table = table};
+    for (char **name = conf->range ?: conf->key_columns; *name; name++)
+        load.key_names[load.key_count++] = *name;
 
     bool good = read_rows(&load);
     good = input_check_unchanged(&load.input) && good;
@@ -155,10 +171,12 @@ struct table *load_table(const struct conf_table *conf, char fault[LOG_LINE_MAX]
         load_free(table);
         return NULL;
     }
-    table->file_time = load.input.status.st_mtime;
-    for (size_t i = 0; i < table->columns.count; i++)
-        if (table->columns.list[i].position == load.key_positions[0])
-            table->keys.column = &table->columns.list[i];
+    table->file_time = load.input.origin.status.st_mtime;
+    table->keys.column_count = load.key_count;
+    for (size_t key = 0; key < load.key_count; key++)
+        for (size_t i = 0; i < table->columns.count; i++)
+            if (table->columns.list[i].position == load.key_positions[key])
+                table->keys.columns[key] = &table->columns.list[i];
     if (conf->range)
         ranges_build(&table->ranges);
     else

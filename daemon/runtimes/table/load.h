@@ -26,8 +26,10 @@ struct table {
 struct load {
     struct table *table;
     struct input input;
-    const char *key_names[2]; /* the key column, or those of the range */
-    size_t key_positions[2], key_count;
+    /* The key columns, or those of the range. Until the header shows a column whose whole name is
+     * the `key` setting, that is taken for a list. */
+    const char *key_names[KEYS_MAX_COLUMNS];
+    size_t key_positions[KEYS_MAX_COLUMNS], key_count;
 };
 
 /* Returns the table, or NULL with the cause in `fault`. `conf` must outlive it. */

@@ -107,9 +107,9 @@ static const char *read_key(const struct table *table, struct resp_string *key, 
                             struct text_scratch *scratch)
 {
     bool hex = table->keys.format == CONF_KEY_HEX;
-    if (table->conf->range
-            ? point_parse(*key, hex, point)
-            : (*key = keys_normalize(table->keys.format, *key, scratch)).bytes != NULL)
+    if (!table->conf->range)
+        return keys_read(&table->keys, key, scratch);
+    if (point_parse(*key, hex, point))
         return NULL;
     return hex ? "not hexadecimal" : "not an integer or an IP address";
 }
