@@ -7,28 +7,39 @@
         text, sizeof(text) - 1 \
     }
 
-static bool is_token_byte(unsigned char byte)
-{
-    return (unsigned)(byte | ' ') - 'a' < 26 || byte == '-' || (unsigned)byte - '0' < 10 ||
-           (byte && strchr("!#$%&'*+.^_`|~", byte));
-}
+static const bool is_token_byte[256] = {
+    ['0' ... '9'] = true, ['A' ... 'Z'] = true, ['^' ... 'z'] = true, ['#' ... '\''] = true,
+    ['!'] = true,         ['*'] = true,         ['+'] = true,         ['-'] = true,
+    ['.'] = true,         ['|'] = true,         ['~'] = true};
 
 bool http_frame_is_name(struct resp_string name)
 {
     for (size_t i = 0; i < name.size; i++)
-        if (!is_token_byte((unsigned char)name.bytes[i]))
+        if (!is_token_byte[(unsigned char)name.bytes[i]])
             return false;
     return name.size > 0;
 }
 
+static bool has_control(const char *bytes, size_t size)
+{
+    unsigned char found = 0;
+    for (size_t i = 0; i < size; i++) {
+        unsigned char byte = (unsigned char)bytes[i];
+        found |= ((byte < ' ') & (byte != '\t')) | (byte == 0x7f);
+    }
+    return found;
+}
+
+/* The compiler checks a block of a fixed size in one step. The last may overlap the one before. */
 bool http_frame_is_value(struct resp_string value)
 {
-    bool has_control = false;
-    for (size_t i = 0; i < value.size; i++) {
-        unsigned char byte = (unsigned char)value.bytes[i];
-        has_control |= (byte < ' ' && byte != '\t') || byte == 0x7f;
-    }
-    return !has_control;
+    enum { BLOCK = 16 };
+    if (value.size < BLOCK)
+        return !has_control(value.bytes, value.size);
+    for (size_t at = 0; at < value.size - BLOCK; at += BLOCK)
+        if (has_control(value.bytes + at, BLOCK))
+            return false;
+    return !has_control(value.bytes + value.size - BLOCK, BLOCK);
 }
 
 bool http_frame_is_servers_header(struct resp_string name)

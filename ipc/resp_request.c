@@ -207,8 +207,3 @@ struct resp_string resp_name(const char *bytes, size_t size)
     size_t quotes = *start == '"' || *start == '\'';
     return (struct resp_string){start + quotes, (size_t)(at - start) - 2 * quotes};
 }
-
-bool resp_is(struct resp_string word, const char *name)
-{
-    return word.size == strlen(name) && strncasecmp(word.bytes, name, word.size) == 0;
-}

@@ -6,6 +6,8 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
+#include <strings.h>
 
 enum { RESP_MAX_INLINE = 1 << 20 };
 
@@ -46,4 +48,7 @@ void resp_split(char *bytes, size_t size, struct resp_words *words);
 struct resp_string resp_name(const char *bytes, size_t size);
 
 /* Whether `word` is `name`, in any letter case. */
-bool resp_is(struct resp_string word, const char *name);
+static inline bool resp_is(struct resp_string word, const char *name)
+{
+    return word.size == strlen(name) && strncasecmp(word.bytes, name, word.size) == 0;
+}
