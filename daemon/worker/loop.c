@@ -244,12 +244,21 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
     send_frame(loop, reply, loop->reply.data ?: "");
 }
 
+/* Waking the broker costs as much as a short job, so it is done less often while many are left. */
+static bool should_report(const struct loop *loop, const struct frame *next)
+{
+    if (!loop->unreported_ns || loop->unreported_ns + next->cost < RING_AFTER_NS)
+        return false;
+    uint64_t jobs_left = buffer_size(&loop->inbox) / (sizeof *next + next->size);
+    return jobs_left < 3 || 2 * loop->unreported_ns >= jobs_left * next->cost;
+}
+
 static void run_inbox(struct loop *loop)
 {
     struct frame frame;
     enum resp_result result;
     while ((result = frame_peek(&loop->inbox, FRAME_MAX_SIZE, &frame)) == RESP_COMPLETE) {
-        if (loop->unreported_ns && loop->unreported_ns + frame.cost >= RING_AFTER_NS)
+        if (should_report(loop, &frame))
             tell_broker(loop, CHANNEL_BYTES);
         /* No job may run while another's payload, which has no checksum, lies in the ring. */
         if (loop->has_sent_large)
