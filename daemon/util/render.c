@@ -11,7 +11,7 @@ struct cursor {
     struct buffer *out;
 };
 
-static void put(struct buffer *out, const char *text)
+static inline void put(struct buffer *out, const char *text)
 {
     buffer_append(out, text, strlen(text));
 }
@@ -22,8 +22,25 @@ static int put_dumped(const char *bytes, size_t size, void *out)
     return 0;
 }
 
+size_t render_plain_size(struct resp_string text)
+{
+    size_t size = 0;
+    for (unsigned char byte; size < text.size; size++)
+        if ((byte = (unsigned char)text.bytes[size]) < ' ' || byte > '~' || byte == '"' ||
+            byte == '\\')
+            break;
+    return size;
+}
+
 static void put_json_string(struct buffer *out, struct resp_string text, bool is_key)
 {
+    if (render_plain_size(text) == text.size) {
+        char *at = buffer_reserve(out, text.size + 2);
+        at[0] = at[text.size + 1] = '"';
+        memcpy(at + 1, text.bytes, text.size);
+        buffer_commit(out, text.size + 2);
+        return;
+    }
     json_t *string = json_stringn(text.bytes, text.size);
     if (string) {
         json_dump_callback(string, put_dumped, out, JSON_ENCODE_ANY);
@@ -61,16 +78,17 @@ static void put_json_key(struct cursor *cursor, int depth)
 static void put_json_children(struct cursor *cursor, const struct resp_token *token, int depth)
 {
     bool is_map = token->type == '%';
-    put(cursor->out, is_map ? "{" : "[");
+    buffer_append(cursor->out, is_map ? "{" : "[", 1);
     /* No job nests this deep, so only another kind of server could be cut short. */
     for (size_t i = 0; i < token->children && depth <= 2 * RESP_MAX_DEPTH; i++) {
-        put(cursor->out, !i ? "" : is_map && i % 2 ? ":" : ",");
+        if (i)
+            buffer_append(cursor->out, is_map && i % 2 ? ":" : ",", 1);
         if (is_map && i % 2 == 0)
             put_json_key(cursor, depth + 1);
         else
             put_json(cursor, depth + 1);
     }
-    put(cursor->out, is_map ? "}" : "]");
+    buffer_append(cursor->out, is_map ? "}" : "]", 1);
 }
 
 static void put_json(struct cursor *cursor, int depth)
@@ -90,10 +108,12 @@ static void put_json(struct cursor *cursor, int depth)
         put(out, *text.bytes == 't' ? "true" : "false");
     } else if (is_number) {
         buffer_append(out, text.bytes, text.size);
-    } else {
-        put(out, token.type == '-' ? "{\"error\":" : "");
+    } else if (token.type == '-') {
+        put(out, "{\"error\":");
         put_json_string(out, text, false);
-        put(out, token.type == '-' ? "}" : "");
+        put(out, "}");
+    } else {
+        put_json_string(out, text, false);
     }
 }
 

@@ -85,6 +85,13 @@ static void add_copy(const char *bytes, size_t size)
  * that no number is rounded. */
 static const char *read_value(const char *at, const char *end, json_error_t *error)
 {
+    if (*at == '"') {
+        size_t size = render_plain_size((struct resp_string){at + 1, (size_t)(end - at - 1)});
+        if (at[1 + size] == '"') {
+            add_copy(at + 1, size);
+            return at + size + 2;
+        }
+    }
     json_t *value = json_loadb(
         at, (size_t)(end - at),
         JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, error);
