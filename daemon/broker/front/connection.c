@@ -14,6 +14,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
+#define KEEP_UP_SECONDS 0.002  /* for a fast client to make room in its socket again */
 #define PROBE_SECONDS 0.02     /* between looks at a connection that is not read, or is leaving */
 #define SLOW_PROBE_SECONDS 0.5 /* and at one that holds memory which others may come to need */
 #define STUCK_SECONDS 1.0      /* without a byte moving, at a limit or in a drain */
@@ -210,8 +211,18 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)events;
+    struct connection *connection = watcher->data;
     ev_io_stop(loop, watcher);
-    connection_touch(watcher->data);
+    connection->drained_at = events_now;
+    connection_touch(connection);
+}
+
+bool connection_keeps_up(struct connection *connection)
+{
+    double left = connection->drained_at + KEEP_UP_SECONDS - events_now;
+    if (left > 0)
+        events_wake_within(&connection->timer, left);
+    return left > 0;
 }
 
 /* How long the client has kept the broker waiting. Waiting for its own jobs is no fault of its. */

@@ -64,7 +64,8 @@ struct connection {
     uint64_t accept_until; /* in a drain: a request that starts here or later came too late */
     enum refusal refusal;
     const char *refusal_cause;
-    double active_at; /* when a byte last moved */
+    double active_at;  /* when a byte last moved */
+    double drained_at; /* when the client last made room in a full socket */
 
     struct inbox inbox;
     struct outbox outbox;
@@ -119,6 +120,10 @@ void connection_close_all(struct endpoint *endpoint);
 void connection_touch(struct connection *connection);
 void connection_admit_all(void);
 void connection_flush_all(void);
+
+/* Whether the client reads about as fast as bytes can be copied. If so, there will be another pass
+ * by the time that it has ceased to. */
+bool connection_keeps_up(struct connection *connection);
 
 /* Whether another request may be admitted. */
 bool connection_has_room(const struct connection *connection);

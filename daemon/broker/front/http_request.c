@@ -75,6 +75,7 @@ struct http_fault http_request_begin(struct http_request *request, struct accoun
             at = put(put(at, head->headers[i].name), head->headers[i].value);
 
     request->account = account;
+    request->length = head->length;
     request->route = hash_route(head);
     request->frame = (struct http_frame_request){
         .text_size = (uint32_t)((size_t)(at - start) - sizeof request->frame),
@@ -115,11 +116,17 @@ struct http_fault http_request_add_body(void *context, const char *bytes, size_t
     uint64_t total = frame->body_size + size;
     if (total > in_force->max_request)
         return too_large;
+    /* Once a fair part has come, the stated length is believed, so that the body moves no more. */
+    uint64_t expected =
+        request->length > total && total > request->length / 8 ? request->length : total;
+    bool stays =
+        expected <= spill_threshold() || (request->length && spill_can_be_spared(request->length));
     if (frame->body_is_file) {
         if (!spill(request, bytes, size))
             return (struct http_fault){503, "there is no room for the body on disk"};
-    } else if (total <= spill_threshold() || !move_body_to_file(request, bytes, size)) {
-        char *room = total < FRAME_MAX_SIZE / 2 ? spares_reserve(&request->payload, size) : NULL;
+    } else if (stays || !move_body_to_file(request, bytes, size)) {
+        size_t more = stays ? expected - frame->body_size : size;
+        char *room = total < FRAME_MAX_SIZE / 2 ? spares_reserve(&request->payload, more) : NULL;
         if (!room)
             return no_memory;
         memcpy(room, bytes, size);

@@ -14,7 +14,8 @@ struct http_request {
     struct http_frame_request frame;
     struct buffer payload;
     struct spill body;
-    uint16_t route; /* a hash of what it asks for, by which its cost is guessed */
+    uint64_t length; /* that the body is to have; 0 if it is chunked */
+    uint16_t route;  /* a hash of what it asks for, by which its cost is guessed */
 };
 
 /* The first two return a fault, whose status is 0 if there is none. */

@@ -160,7 +160,7 @@ bool http_response_has_room(const struct http_response *response, size_t size)
 {
     const struct outbox *outbox = &response->connection->outbox;
     return response->state == HTTP_RESPONSE_HELD || fits_in_memory(outbox) ||
-           outbox_can_spill(outbox, size);
+           (outbox_can_spill(outbox, size) && !connection_keeps_up(response->connection));
 }
 
 static void put(struct http_response *response, struct resp_string bytes, struct buffer *owner)

@@ -48,7 +48,8 @@ void http_response_start(struct http_response *response, const struct http_frame
 bool http_response_has_overflowed(const struct http_response *response);
 bool http_response_is_wanted(const struct http_response *response);
 
-/* Whether `size` more bytes can be taken without waiting for the client. */
+/* Whether `size` more bytes should be taken now. Waiting for a client that keeps up is quicker than
+ * writing them to a file. */
 bool http_response_has_room(const struct http_response *response, size_t size);
 
 /* These add to the body, and are false if that makes it longer than was said. The first may take

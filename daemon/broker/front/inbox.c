@@ -40,6 +40,8 @@ ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most)
         if (!spares_reserve(buffer, READ_SIZE))
             return out_of_memory();
         room = READ_SIZE;
+    } else if (!room && buffer->capacity - buffer->end > READ_SIZE / 2) {
+        room = buffer->capacity - buffer->end - 1;
     }
     char *space = room ? buffer->data + buffer->end : shared;
     ssize_t size = recv(fd, space, smaller(room ?: READ_SIZE, most), 0);

@@ -17,7 +17,7 @@
 
 #define RETRY_SECONDS 1.0
 
-enum { THRESHOLD = 256 << 10 };
+enum { THRESHOLD = 256 << 10, MODEST_UPLOAD = 1 << 20, LITTLE_HELD = 8 << 20 };
 
 static uint64_t total;
 static double retry_at;
@@ -32,6 +32,11 @@ size_t spill_threshold(void)
     bool is_tight = account_total > in_force->max_total_buffer / 4 ||
                     in_force->max_client_buffer < 8 * (uint64_t)THRESHOLD;
     return is_tight ? ACCOUNT_SMALL / 2 : THRESHOLD;
+}
+
+bool spill_can_be_spared(uint64_t length)
+{
+    return length < MODEST_UPLOAD && account_total < LITTLE_HELD && spill_threshold() == THRESHOLD;
 }
 
 /* After a failure no new file is begun for a while, but those that have begun go on. */

@@ -17,6 +17,9 @@ uint64_t spill_total(void);
 /* How much of one body stays in memory. It is less while the broker holds much for others. */
 size_t spill_threshold(void);
 
+/* Whether an upload that is to have this length may stay in memory even past the threshold. */
+bool spill_can_be_spared(uint64_t length);
+
 /* Whether `size` more bytes fit within max_total_spill, and files can be written at all. The second
  * also holds a response's file to max_spill. */
 bool spill_fits(const struct spill *spill, size_t size);
