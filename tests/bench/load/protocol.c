@@ -4,6 +4,7 @@
 #include "tests/bench/gearman.h"
 
 #include <stdlib.h>
+#include <strings.h>
 
 /* The words are the command. */
 static void resp_encode(struct buffer *out, char **words)
@@ -41,23 +42,31 @@ static size_t resp_parse(const char *bytes, size_t size, struct protocol_reply *
     return at;
 }
 
-/* The words are a path and, for a POST, the body. */
+/* The words are a path, a body that makes it a POST unless it is empty, and header lines. */
 static void http_encode(struct buffer *out, char **words)
 {
-    buffer_printf(out, "%s %s HTTP/1.1\r\nHost: bench\r\n", words[1] ? "POST" : "GET", words[0]);
-    if (words[1])
-        buffer_printf(out, "Content-Length: %zu\r\n", strlen(words[1]));
-    buffer_printf(out, "\r\n%s", words[1] ? words[1] : "");
+    const char *body = words[1] ?: "";
+    buffer_printf(out, "%s %s HTTP/1.1\r\nHost: bench\r\n", *body ? "POST" : "GET", words[0]);
+    for (char **header = words + (words[1] ? 2 : 1); *header; header++)
+        buffer_printf(out, "%s\r\n", *header);
+    if (*body)
+        buffer_printf(out, "Content-Length: %zu\r\n", strlen(body));
+    buffer_printf(out, "\r\n%s", body);
 }
 
 static size_t http_parse(const char *bytes, size_t size, struct protocol_reply *reply)
 {
     static const char field[] = "Content-Length:", success[] = "HTTP/1.1 200";
-    const char *blank_line = memmem(bytes, size, "\r\n\r\n", 4);
-    if (!blank_line)
-        return 0;
-    size_t header = (size_t)(blank_line - bytes) + 4;
-    const char *length = memmem(bytes, header, field, strlen(field));
+    const char *line = bytes, *length = NULL;
+    for (const char *feed;; line = feed + 1) {
+        if (!(feed = memchr(line, '\n', size - (size_t)(line - bytes))))
+            return 0;
+        if (*line == '\r')
+            break;
+        if (strncasecmp(line, field, strlen(field)) == 0)
+            length = line;
+    }
+    size_t header = (size_t)(line - bytes) + 2;
     reply->failed = !length || strncmp(bytes, success, strlen(success)) != 0;
     reply->body = bytes + header;
     reply->size = length ? strtoul(length + strlen(field), NULL, 10) : 0;
