@@ -66,6 +66,8 @@ struct conf_program {
     bool arguments;
 };
 
+enum conf_sandbox { CONF_SANDBOX_NO, CONF_SANDBOX_YES, CONF_SANDBOX_LEARN };
+
 struct conf_pool {
     char *name;
     unsigned line;
@@ -90,9 +92,16 @@ struct conf_pool {
     uint64_t max_memory;  /* 0: no limit */
     uint64_t max_queue;
     double queue_timeout; /* 0: no limit */
-    bool sandbox;
+    enum conf_sandbox sandbox;
+    char **sandbox_read, **sandbox_allow; /* absolute paths, and system calls; NULL when unset */
+    bool sandbox_scratch;
     char **jobs; /* NULL: every job */
 };
+
+static inline bool conf_sandbox_has_files(const struct conf_pool *pool)
+{
+    return pool->sandbox_read || pool->sandbox_scratch;
+}
 
 struct conf {
     char *path;   /* as it was given, for messages */

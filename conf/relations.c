@@ -242,15 +242,26 @@ static void check_sandboxes(struct conf *conf, const struct conf_program *progra
 {
     bool can_run = false;
     for (size_t i = 0; i < conf->pool_count; i++)
-        can_run |= !conf->pools[i].sandbox && offers(&conf->pools[i], program->name);
+        can_run |=
+            conf->pools[i].sandbox != CONF_SANDBOX_YES && offers(&conf->pools[i], program->name);
     for (size_t i = 0; i < conf->pool_count; i++) {
         const struct conf_pool *pool = &conf->pools[i];
-        if (pool->sandbox && offers(pool, program->name) && (pool->jobs || !can_run))
+        if (pool->sandbox == CONF_SANDBOX_YES && offers(pool, program->name) &&
+            (pool->jobs || !can_run))
             store_error(conf, store_line_of(conf, pool->line, "sandbox"),
                         "the sandbox of [pool:%s] forbids starting [program:%s]; leave it out of "
                         "\"jobs\", and run it in a pool with no sandbox",
                         pool->name, program->name);
     }
+}
+
+/* Whoever lists what jobs may read expects the rest to be closed to them. */
+static void check_sandbox_settings(struct conf *conf, const struct conf_pool *pool)
+{
+    if (!pool->sandbox && (conf_sandbox_has_files(pool) || pool->sandbox_allow))
+        store_error(conf, pool->line,
+                    "[pool:%s] adjusts a sandbox that it does not have; add \"sandbox = yes\"",
+                    pool->name);
 }
 
 void relations_settle(struct conf *conf)
@@ -265,6 +276,7 @@ void relations_settle(struct conf *conf)
         settle_workers(conf, &conf->pools[i], cpus);
         settle_protocol(conf, &conf->pools[i]);
         check_application(conf, &conf->pools[i]);
+        check_sandbox_settings(conf, &conf->pools[i]);
     }
     check_sockets(conf);
     for (size_t i = 0; i < conf->program_count; i++)

@@ -99,7 +99,10 @@ static const struct setting pool_settings[] = {
     {POOL(max_memory), value_size, "1G", .least = MIB, .zero_is_off = true},
     {POOL(max_queue), value_count, "10000", .least = 1},
     {POOL(queue_timeout), value_duration, "60s", .zero_is_off = true},
-    {POOL(sandbox), value_switch, .preset = "no"},
+    {POOL(sandbox), value_choice, "no", CHOICES(VALUE_NO, VALUE_YES, "learn")},
+    {POOL(sandbox_read), .read = value_paths},
+    {POOL(sandbox_scratch), value_switch, .preset = "no"},
+    {POOL(sandbox_allow), .read = value_system_calls},
     {POOL(jobs), value_patterns, .preset = "all"},
     {0},
 };

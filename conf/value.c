@@ -6,6 +6,7 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <seccomp.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
@@ -192,6 +193,27 @@ bool value_patterns(struct conf *conf, const struct setting *setting,
     char **list = syntax_list(conf, entry, ", \t");
     if (list && list[0] && !list[1] && is_one_of(list[0], "all"))
         return true;
+    return keep_list(conf, entry, list, field);
+}
+
+bool value_paths(struct conf *conf, const struct setting *setting, const struct conf_entry *entry,
+                 void *field)
+{
+    if (!value_columns(conf, setting, entry, field))
+        return false;
+    for (char **path = *(char ***)field; *path; path++)
+        *path = pins_follow(conf, absolute(conf, *path));
+    return true;
+}
+
+bool value_system_calls(struct conf *conf, const struct setting *setting,
+                        const struct conf_entry *entry, void *field)
+{
+    (void)setting;
+    char **list = syntax_list(conf, entry, ", \t");
+    for (char **call = list; call && *call; call++)
+        if (seccomp_syscall_resolve_name(*call) == __NR_SCMP_ERROR)
+            return refuse(conf, entry, *call, "names of system calls, such as sched_getaffinity");
     return keep_list(conf, entry, list, field);
 }
 

@@ -5,7 +5,7 @@
 #include "daemon/crash/stack.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
-#include "daemon/worker/sandbox.h"
+#include "daemon/worker/system_calls.h"
 #include "ipc/message.h"
 
 #include <errno.h>
@@ -48,7 +48,7 @@ static void on_crash(int number, siginfo_t *info, void *context)
     char cause[128] = "";
     if (number == SIGSYS && info->si_code > 0)
         snprintf(cause, sizeof cause, "the sandbox forbids the system call %s",
-                 sandbox_call_name(info->si_syscall));
+                 system_calls_name(info->si_syscall));
     send_cause(cause, false);
     if (getpid() == reporter)
         capture_log_stack(LOG_ERR);

@@ -24,10 +24,8 @@ static bool (*const runtimes[])(const struct conf *conf) = {CONF_RUNTIMES(BUILDE
 
 static bool prepare_pools(const struct conf *conf)
 {
-    bool wants_sandbox = false;
     for (size_t i = 0; i < conf->pool_count; i++) {
         const struct conf_pool *pool = &conf->pools[i];
-        wants_sandbox |= pool->sandbox;
         for (char **pattern = pool->jobs; pattern && *pattern; pattern++)
             if (!job_pattern_matches(*pattern))
                 return build_fail("%s:%u: \"jobs\" in [pool:%s] lists \"%s\", but no job has that "
@@ -35,7 +33,7 @@ static bool prepare_pools(const struct conf *conf)
                                   conf->path, pool->line, pool->name, *pattern);
     }
     stack_prepare();
-    return !wants_sandbox || sandbox_prepare(interpreter_is_present());
+    return sandbox_prepare(conf, interpreter_is_present());
 }
 
 bool dataset_build(const struct conf *conf)

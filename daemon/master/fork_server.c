@@ -7,6 +7,7 @@
 #include "daemon/util/clock.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
+#include "daemon/worker/scratch.h"
 #include "daemon/worker/worker.h"
 #include "ipc/message.h"
 
@@ -125,6 +126,7 @@ static void reap(struct server *server)
                                   .exited = {worker->number, (uint64_t)status}};
         message_send(PROCESS_SOCKET_FD, message, NULL, NULL);
         *worker = server->workers[--server->count];
+        scratch_remove(pid);
     }
 }
 

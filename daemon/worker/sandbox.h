@@ -1,14 +1,13 @@
 /* The sandbox: a seccomp allow-list that leaves a worker computation, memory, clocks and its own
- * socket. Any other system call is not made, and raises SIGSYS. */
+ * socket, and whatever its pool's settings add. Any other system call is not made, and raises
+ * SIGSYS. sandbox_rules.h has the list, sandbox_paths.h governs files, and sandbox_learn.h stands
+ * in for both in a pool that learns. These functions return false after build_fail. */
 #pragma once
 
-#include <stdbool.h>
+#include "conf/conf.h"
 
-/* In the master, before freezing: compiles the filter. Both return false after build_fail. */
-bool sandbox_prepare(bool has_interpreter);
+/* In the master, before freezing: compiles each pool's filter, and checks that it can be had. */
+bool sandbox_prepare(const struct conf *conf, bool has_interpreter);
 
 /* In a worker: closes the sandbox on all its threads, for good. */
-bool sandbox_enter(int socket);
-
-/* The name of a system call, never NULL. Safe in a signal handler. */
-const char *sandbox_call_name(int number);
+bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool);

@@ -2,7 +2,6 @@
 
 #include "allocator/heap.h"
 #include "conf/confinement.h"
-#include "daemon/crash/capture.h"
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
@@ -12,6 +11,7 @@
 #include "daemon/worker/http_jobs.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/sandbox.h"
+#include "daemon/worker/scratch.h"
 #include "ipc/message.h"
 
 #include <fcntl.h>
@@ -54,17 +54,6 @@ static void reseed_libc(void)
     seed48(seed.rand48);
 }
 
-static bool close_sandbox(void)
-{
-    /* What the start hooks wrote could not be flushed later. */
-    fflush(NULL);
-    /* Standard input is /dev/null. The sandbox leaves a worker no way out but its socket. */
-    dup2(STDIN_FILENO, STDOUT_FILENO);
-    dup2(STDIN_FILENO, STDERR_FILENO);
-    capture_open();
-    return sandbox_enter(PROCESS_SOCKET_FD);
-}
-
 /* The broker may not open this file, which it needs to enforce max_memory. */
 static void show_memory(void)
 {
@@ -85,12 +74,12 @@ void worker_main(const struct worker_heritage *heritage)
     leave_master(heritage, &channel);
     heap_finish_rekey();
     reseed_libc();
-    job_allow(pool->jobs, pool->sandbox);
-    if (!heritage->is_renewed || !build_run_hooks(BUILD_WORKER_START))
+    job_allow(pool->jobs, pool->sandbox == CONF_SANDBOX_YES);
+    if (!heritage->is_renewed || !scratch_make(pool) || !build_run_hooks(BUILD_WORKER_START))
         report_fatal(confinement_explain(build_failure()));
     if (pool->max_memory)
         show_memory();
-    if (pool->sandbox && !close_sandbox())
+    if (pool->sandbox && !sandbox_enter(heritage->conf, pool))
         report_fatal(confinement_explain(build_failure()));
 
     struct rusage usage;

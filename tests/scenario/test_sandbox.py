@@ -35,6 +35,11 @@ def test_a_path_cannot_be_probed_through_a_standard_descriptor(daemon):
     assert daemon.wire("free").call("attempt", "statx", daemon.ini) == 0
 
 
+def test_starting_a_thread_names_the_call(daemon):
+    daemon.start(PRISONER + pool(sandbox="yes"))
+    assert "forbids the system call clone3" in error_of(daemon.wire().call("attempt", "thread", ""))
+
+
 def test_abort_is_an_abort(daemon):
     daemon.start(PRISONER + pool(sandbox="yes"))
     assert "SIGABRT" in error_of(daemon.wire().call("attempt", "abort", ""))

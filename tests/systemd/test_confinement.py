@@ -31,6 +31,16 @@ def test_a_sandboxed_pool_runs_inside_the_unit(service):
     assert is_error(jail.call("open", "/etc/passwd"), "CRASHED", "the sandbox forbids")
 
 
+def test_the_unit_lets_a_sandbox_learn_and_have_files(service):
+    service.configure(extra="[pool:jail]\nlisten = /run/brood/jail.sock\nsandbox = yes\n"
+                      "sandbox_read = /etc/passwd\nsandbox_scratch = yes\n"
+                      "[pool:pupil]\nlisten = /run/brood/pupil.sock\nsandbox = learn\n").start()
+    jail = Wire("/run/brood/jail.sock")
+    assert jail.call("open", "/etc/passwd") == 0
+    assert jail.call("open", "/etc/group") == errno.EACCES
+    assert Wire("/run/brood/pupil.sock").call("open", "/etc/group") == 0
+
+
 def test_a_tenant_reads_its_own_data_and_not_its_neighbours(services):
     acme, rival = (services(name).configure().start() for name in ("acme", "rival"))
     data = Path("/srv/acme.csv")

@@ -2,6 +2,7 @@
 #include <brood/module.h>
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
@@ -41,12 +42,18 @@ static void compute(brood_job *job, void *context)
     brood_reply_bool(job, good && opened_at_start);
 }
 
+static void *do_nothing(void *argument)
+{
+    return argument;
+}
+
 /* CALL PATH: makes one call by its number, so that libc cannot choose another. */
 static void attempt(brood_job *job, void *context)
 {
     (void)context;
     const char *call = brood_arg(job, 0).ptr, *path = brood_arg(job, 1).ptr;
     struct statx status;
+    pthread_t thread;
     long result = 0;
     if (strcmp(call, "openat") == 0)
         result = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT, 0600);
@@ -68,6 +75,8 @@ static void attempt(brood_job *job, void *context)
         result = (long)mmap(NULL, 1, PROT_READ, MAP_SHARED, STDIN_FILENO, 0);
     else if (strcmp(call, "statx") == 0)
         result = syscall(SYS_statx, STDIN_FILENO, path, 0, STATX_TYPE, &status);
+    else if (strcmp(call, "thread") == 0)
+        result = pthread_create(&thread, NULL, do_nothing, "") ?: pthread_join(thread, NULL);
     else
         abort();
     brood_reply_int(job, result);

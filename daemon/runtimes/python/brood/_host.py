@@ -90,10 +90,20 @@ def freeze() -> None:
     _files.flush_all()
 
 
+def _adopt_scratch_folder() -> None:
+    """os.environ and tempfile each remember the TMPDIR of the build."""
+    folder = _native.environment(b"TMPDIR")
+    if folder and folder != os.environb.get(b"TMPDIR"):
+        os.environb[b"TMPDIR"] = folder
+        if tempfile := sys.modules.get("tempfile"):
+            setattr(tempfile, "tempdir", os.fsdecode(folder))
+
+
 def start() -> None:
     global _own_pid
     _own_pid = os.getpid()
     _random.reseed()
+    _adopt_scratch_folder()
 
 
 def leave() -> None:
