@@ -108,12 +108,13 @@ struct conf {
     char *folder; /* absolute */
     char *text;   /* the file's bytes */
     size_t text_size;
-    char *pins; /* where its links led when it was first read: see pins.h */
+    char *pins; /* its links and variables as it was first read: see pins.h */
     size_t pins_size;
     char **errors; /* each "file:line: cause", in file order; NULL when the file is good */
 
-    char *control; /* NULL when unset. Filled in even when there are errors. */
-    char *metrics; /* NULL when unset; see conf_is_tcp */
+    char *control;      /* NULL when unset. Filled in even when there are errors. */
+    char *metrics;      /* NULL when unset; see conf_is_tcp */
+    char **environment; /* each NAME=value; NULL when unset */
     uint64_t max_spill, max_total_spill;
     enum conf_heap heap;
     bool huge_pages;
@@ -153,6 +154,15 @@ void conf_release(const struct conf *conf);
 /* Adds an error for each file, program or group that the configuration names and that is missing
  * or unusable. */
 void conf_check_files(struct conf *conf);
+
+/* The value that `environment` gives a variable, or NULL. The name may end at an "=". */
+const char *conf_own_variable(const struct conf *conf, const char *name);
+
+/* The value that builds and jobs see: that one, or else this process's. */
+const char *conf_variable(const struct conf *conf, const char *name);
+
+/* Reads a time as the file writes it, in seconds. Negative if it is none. */
+double conf_read_duration(const char *text);
 
 /* Reads a group's name or number, as chgrp does. False if it is neither. */
 bool conf_find_group(const char *text, gid_t *group);

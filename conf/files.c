@@ -39,7 +39,8 @@ char *conf_find_program(const struct conf *conf, const char *name)
 {
     if (*name == '/')
         return strdup(name);
-    for (const char *folder = getenv("PATH") ?: "/bin:/usr/bin", *end;; folder = end + 1) {
+    for (const char *folder = conf_variable(conf, "PATH") ?: "/bin:/usr/bin", *end;;
+         folder = end + 1) {
         char path[PATH_MAX];
         end = strchrnul(folder, ':');
         snprintf(path, sizeof path, "%s%s%.*s/%s", *folder == '/' ? "" : conf->folder,

@@ -48,3 +48,15 @@ char *pins_follow(struct conf *conf, char *path)
     const char *file = former_target(conf, path);
     return file && access(file, F_OK) == 0 ? store_printf(conf, "%s", file) : path;
 }
+
+const char *pins_variable(struct conf *conf, const char *name)
+{
+    const char *key = store_printf(conf, "$%s", name), *pinned = find(conf, key);
+    if (!pinned) {
+        const char *value = getenv(name);
+        pinned = value ? store_printf(conf, "=%s", value) : "";
+        pins_copy(conf, key, strlen(key) + 1);
+        pins_copy(conf, pinned, strlen(pinned) + 1);
+    }
+    return *pinned ? pinned + 1 : NULL;
+}

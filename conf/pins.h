@@ -3,8 +3,7 @@
  * "current" may since have been moved on to the next.
  *
  * conf->pins is a list of pairs of strings, each with its NUL: a path, and what it then resolved
- * to.
- */
+ * to; or "$" and a variable's name, and then "=" and its value, or nothing if it was unset. */
 #pragma once
 
 #include "conf/conf.h"
@@ -16,3 +15,6 @@ void pins_copy(struct conf *conf, const char *pins, size_t size);
  * `path` only where a link has moved. A file that has been deleted since gives way to its successor
  * in the same folder, as one that has been overwritten does. */
 char *pins_follow(struct conf *conf, char *path);
+
+/* Pins a variable of the environment, or follows its pin. NULL if it is unset. */
+const char *pins_variable(struct conf *conf, const char *name);

@@ -14,6 +14,7 @@
 static const struct setting daemon_settings[] = {
     {DAEMON(control), .read = value_socket},
     {DAEMON(metrics), .read = value_listener},
+    {DAEMON(environment), .read = value_environment},
     {DAEMON(heap), value_choice, "hardened", CHOICES("hardened", "system")},
     {DAEMON(huge_pages), value_switch, .preset = "yes"},
     {DAEMON(allow_threads), .read = value_columns},

@@ -1,13 +1,16 @@
 #include "conf/syntax.h"
 
+#include "conf/variables.h"
+
 #include <ctype.h>
 #include <iconv.h>
 #include <ini.h>
+#include <stdio.h>
 #include <string.h>
 
-enum { MAX_LINE = 65536, MAX_SECTIONS = 4096, MAX_ENTRIES = 1024 };
+enum { MAX_LINE = 65536, MAX_KEY = 192, MAX_SECTIONS = 4096, MAX_ENTRIES = 1024 };
 
-static const char BLANKS[] = " \t";
+static const char BLANKS[] = " \t", SPACES[] = " \t\f\v";
 
 struct reader {
     struct conf *conf;
@@ -15,11 +18,20 @@ struct reader {
     unsigned line;
     struct conf_section *section; /* NULL before the first header and after a bad one */
     bool seen_header;
+    char *text;        /* the line, in MAX_LINE + 1 bytes */
+    const char *value; /* within it, until inih has reported the key */
 };
 
 static const char *skip_blanks(const char *text)
 {
     return text + strspn(text, BLANKS);
+}
+
+static size_t size_without_spaces(const char *text, size_t size)
+{
+    while (size && strchr(SPACES, text[size - 1]))
+        size--;
+    return size;
 }
 
 static char *copy_trimmed(struct conf *conf, const char *start, const char *end)
@@ -106,32 +118,67 @@ static void blank_invisibles(char *text)
             memset(text, ' ', 3);
 }
 
-/* Gives inih one whole line for each call, so that the lines counted here are the ones it sees. */
-static char *next_line(char *text, int room, void *context)
+/* Copies the next line to reader->text. False at the end of the file. */
+static bool read_line(struct reader *reader)
 {
-    struct reader *reader = context;
     if (!*reader->at)
-        return NULL;
+        return false;
     const char *start = reader->at;
     size_t size = strcspn(start, "\r\n");
     const char *end = start + size, *feed = end + strspn(end, "\r");
     reader->at = *feed == '\n' ? feed + 1 : end + (*end != 0);
     reader->line++;
 
-    if (size > MAX_LINE || size >= (size_t)room) {
+    if (size > MAX_LINE) {
         if (!is_empty_or_comment(start))
             store_error(reader->conf, reader->line, "the line is longer than %d bytes", MAX_LINE);
         size = 0;
     }
-    memcpy(text, start, size);
-    text[size] = 0;
-    blank_invisibles(text);
-    const char *first = text + strspn(text, " \t\f\v");
+    memcpy(reader->text, start, size);
+    reader->text[size] = 0;
+    blank_invisibles(reader->text);
+    return true;
+}
+
+static bool fail_line(struct reader *reader)
+{
+    return store_error(reader->conf, reader->line,
+                       "expected \"key = value\", a [section], or a comment after ; or #");
+}
+
+/* Writes the line's key and the sign behind it, without the blanks that line values up. */
+static void offer_key(struct reader *reader, const char *line, char *text, size_t room)
+{
+    const char *sign = line + strcspn(line, "=:");
+    size_t size = size_without_spaces(line, (size_t)(sign - line));
+    if (!*sign) {
+        fail_line(reader);
+    } else if (size > MAX_KEY) {
+        store_error(reader->conf, reader->line, "the key is longer than %d bytes", MAX_KEY);
+    } else {
+        reader->value = sign + 1 + strspn(sign + 1, SPACES);
+        snprintf(text, room, "%.*s%c", (int)size, line, *sign);
+    }
+}
+
+/* Gives inih one line for each call, without its indentation and its value. As it is usually built,
+ * inih cuts lines at 200 bytes, joins indented ones, and ends a value at a ; within quotes. */
+static char *next_line(char *text, int room, void *context)
+{
+    struct reader *reader = context;
+    if (reader->value)
+        fail_line(reader);
+    reader->value = NULL;
+    if (!read_line(reader))
+        return NULL;
+    const char *first = reader->text + strspn(reader->text, SPACES);
+    *text = 0;
     if (*first == '[') {
         read_header(reader, first);
         if (reader->section)
             check_text(reader->conf, reader->line, reader->section->title);
-        *text = 0;
+    } else if (!is_empty_or_comment(first)) {
+        offer_key(reader, first, text, (size_t)room);
     }
     return text;
 }
@@ -144,9 +191,8 @@ static bool add_entry(struct reader *reader, const char *name, const char *value
     char *key = lower(store_copy(conf, name, strlen(name)));
     if (!check_text(conf, line, key))
         return false;
-    if (!value || !*key)
-        return store_error(conf, line,
-                           "expected \"key = value\", a [section], or a comment after ; or #");
+    if (!*key)
+        return fail_line(reader);
     if (!section)
         return reader->seen_header ||
                store_error(conf, line, "\"%s\" comes before the first [section]", key);
@@ -156,7 +202,8 @@ static bool add_entry(struct reader *reader, const char *name, const char *value
                                key, section->title, section->entries[i].line);
     if (section->entry_count == MAX_ENTRIES)
         return store_error(conf, line, "more than %d keys in %s", MAX_ENTRIES, section->title);
-    struct conf_entry entry = {key, store_copy(conf, value, strlen(value)), line};
+    size_t size = size_without_spaces(value, strlen(value));
+    struct conf_entry entry = {key, store_copy(conf, value, size), line};
     section->entries = store_extend(conf, section->entries, section->entry_count, sizeof entry);
     section->entries[section->entry_count++] = entry;
     return true;
@@ -165,18 +212,20 @@ static bool add_entry(struct reader *reader, const char *name, const char *value
 static int on_entry(void *context, const char *section, const char *name, const char *value)
 {
     (void)section;
-    return add_entry(context, name, value);
+    struct reader *reader = context;
+    const char *whole = reader->value;
+    if (!name || !value || !whole)
+        return false;
+    reader->value = NULL;
+    return add_entry(reader, name, whole);
 }
 
 bool syntax_read(struct conf *conf)
 {
     if (strlen(conf->text) != conf->text_size)
         return store_error(conf, 1, "the file has NUL bytes, as UTF-16 does; save it as UTF-8");
-    ini_max_line = MAX_LINE + 3;
-    ini_allow_multiline = false;
-    ini_allow_inline_comments = false; /* its own do not respect quotes */
-    ini_allow_no_value = true;         /* so that every bad line reaches on_entry */
-    struct reader reader = {.conf = conf, .at = conf->text};
+    struct reader reader = {
+        .conf = conf, .at = conf->text, .text = store_alloc(conf, MAX_LINE + 1)};
     ini_parse_stream(next_line, &reader, on_entry, &reader);
     return true;
 }
@@ -206,7 +255,7 @@ static char *read_item(struct conf *conf, const struct conf_entry *entry, const 
     }
     const char *end = closing ? closing + 1 : start;
     while (!ends_value(entry, end) && !strchr(separators, *end))
-        end++;
+        end += variables_reference_size(end) ?: 1;
     *cursor = end;
     char *item = closing && skip_blanks(closing + 1) >= end
                      ? store_copy(conf, start + 1, (size_t)(closing - start - 1))
@@ -217,7 +266,7 @@ static char *read_item(struct conf *conf, const struct conf_entry *entry, const 
 char *syntax_text(struct conf *conf, const struct conf_entry *entry)
 {
     const char *at = entry->raw;
-    return read_item(conf, entry, &at, "");
+    return variables_expand(conf, entry, read_item(conf, entry, &at, ""));
 }
 
 static char **append(struct conf *conf, char **list, size_t *count, char *item)
@@ -245,22 +294,25 @@ static char **split_list(struct conf *conf, const struct conf_entry *entry, cons
 char **syntax_list(struct conf *conf, const struct conf_entry *entry, const char *separators)
 {
     char **list = split_list(conf, entry, separators);
-    if (!list || !list[0] || list[1] || !strpbrk(list[0], separators))
-        return list;
-    /* One pair of quotes stood around the whole list. */
-    return split_list(conf, &(struct conf_entry){entry->key, list[0], entry->line}, separators);
+    /* One pair of quotes may stand around the whole list. */
+    if (list && list[0] && !list[1] && strpbrk(list[0], separators))
+        list = split_list(conf, &(struct conf_entry){entry->key, list[0], entry->line}, separators);
+    return variables_expand_all(conf, entry, list);
 }
 
-char **syntax_words(struct conf *conf, const struct conf_entry *entry)
+char **syntax_words(struct conf *conf, const struct conf_entry *entry, const char *separators)
 {
     char **words = store_alloc(conf, sizeof *words);
     char *out = store_alloc(conf, strlen(entry->raw) + 1);
     size_t count = 0;
-    for (const char *at = skip_blanks(entry->raw); !ends_value(entry, at); at = skip_blanks(at)) {
+    for (const char *at = skip_blanks(entry->raw); !ends_value(entry, at);
+         at += strspn(at, separators)) {
         words = append(conf, words, &count, out);
         char quote = 0;
-        for (; *at && (quote || !isblank((unsigned char)*at)); at++)
-            if (*at == quote)
+        for (size_t size; *at && (quote || !strchr(separators, *at)); at++)
+            if ((size = variables_reference_size(at)))
+                out = mempcpy(out, at, size), at += size - 1;
+            else if (*at == quote)
                 quote = 0;
             else if (!quote && (*at == '"' || *at == '\''))
                 quote = *at;

@@ -3,6 +3,7 @@
 #include "conf/pins.h"
 #include "conf/suggest.h"
 #include "conf/syntax.h"
+#include "conf/variables.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -11,6 +12,8 @@
 #include <string.h>
 #include <sys/un.h>
 #include <unistd.h>
+
+enum { LONGEST_TIME = 365 * 86400 };
 
 static const char DIGITS[] = "0123456789";
 static const char OFF[] = "off|none|no|never|unlimited";
@@ -246,12 +249,17 @@ bool value_command(struct conf *conf, const struct setting *setting, const struc
                    void *field)
 {
     (void)setting;
-    char **words = syntax_words(conf, entry);
+    char **words = syntax_words(conf, entry, " \t");
     /* Quotes around everything hold either a program's path, or the value as any value may be. */
-    if (words && words[0] && !words[1] && strchr("\"'", *entry->raw) &&
-        access(absolute(conf, words[0]), F_OK) != 0)
-        words = syntax_words(conf, &(struct conf_entry){entry->key, words[0], entry->line});
-    if (!words)
+    if (words && words[0] && !words[1] && strchr("\"'", *entry->raw)) {
+        const char *path = variables_expand(conf, entry, words[0]);
+        if (!path)
+            return false;
+        if (access(absolute(conf, path), F_OK) != 0)
+            words =
+                syntax_words(conf, &(struct conf_entry){entry->key, words[0], entry->line}, " \t");
+    }
+    if (!variables_expand_all(conf, entry, words))
         return false;
     if (!words[0] || !*words[0])
         return fail_empty(conf, entry);
@@ -259,6 +267,26 @@ bool value_command(struct conf *conf, const struct setting *setting, const struc
         words[0] = pins_follow(conf, absolute(conf, words[0]));
     *(char ***)field = words;
     return true;
+}
+
+bool value_environment(struct conf *conf, const struct setting *setting,
+                       const struct conf_entry *entry, void *field)
+{
+    (void)setting;
+    char **list = syntax_words(conf, entry, ", \t");
+    for (char **item = list; item && *item; item++) {
+        size_t size = variables_name_size(*item);
+        if (!size || (*item)[size] != '=')
+            return refuse(conf, entry, *item,
+                          "items such as NAME=value, with quotes around a comma or a space");
+        const char *name = store_copy(conf, *item, size);
+        if (is_one_of(name, "BROOD_HEAP|BROOD_INI|BROOD_FOLDER|BROOD_FILES|BROOD_PRELOAD"))
+            return store_error(conf, entry->line, "brood sets %s itself", name);
+        for (char **other = list; other < item; other++)
+            if (strncmp(*other, *item, size + 1) == 0)
+                return store_error(conf, entry->line, "\"%s\" sets %s twice", entry->key, name);
+    }
+    return keep_list(conf, entry, variables_expand_all(conf, entry, list), field);
 }
 
 static char *show_number(struct conf *conf, uint64_t number, bool as_size)
@@ -339,6 +367,12 @@ bool value_size(struct conf *conf, const struct setting *setting, const struct c
                        field);
 }
 
+double conf_read_duration(const char *text)
+{
+    double seconds = read_amount(&(struct setting){0}, text, TIME_UNITS);
+    return seconds > LONGEST_TIME ? -1 : seconds;
+}
+
 bool value_duration(struct conf *conf, const struct setting *setting,
                     const struct conf_entry *entry, void *field)
 {
@@ -348,7 +382,7 @@ bool value_duration(struct conf *conf, const struct setting *setting,
     double seconds = read_amount(setting, text, TIME_UNITS);
     if (seconds < 0)
         return refuse(conf, entry, text, "a time such as 250ms, 30s, 5m or 1h");
-    if (seconds > 365 * 86400)
+    if (seconds > LONGEST_TIME)
         return refuse(conf, entry, text, "at most 365d");
     *(double *)field = seconds;
     return true;

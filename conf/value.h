@@ -28,6 +28,7 @@ value_reader value_columns, value_patterns, value_command;         /* char ** */
 value_reader value_networks;                                       /* struct conf_networks */
 value_reader value_prefix, value_listener;                         /* char * */
 value_reader value_urls, value_paths, value_system_calls;          /* char ** */
+value_reader value_environment;                                    /* char ** */
 value_reader value_count, value_size;                              /* uint64_t */
 value_reader value_unsigned, value_mode, value_choice;             /* unsigned, or an enum */
 value_reader value_duration;                                       /* double */

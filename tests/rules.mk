@@ -92,10 +92,20 @@ C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
 
 lint:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@$(SUBMAKE) -s lint-format lint-python lint-types lint-circles \
+	@$(SUBMAKE) -s lint-format lint-python lint-types lint-circles lint-glibc \
 	    $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
-.PHONY: lint-format lint-python lint-types lint-circles
+.PHONY: lint-format lint-python lint-types lint-circles lint-glibc
+# What is shipped must compile with the headers of the oldest glibc that README.md names. The other
+# libraries' come from the system, but not its sys/ and bits/, of whose folder only Lua has need.
+OLDEST_GLIBC := $(BUILD)/glibc-2.34
+lint-glibc: LIBRARIES += python3
+lint-glibc: | $(LLHTTP)
+	@.ci/conda $(OLDEST_GLIBC) sysroot_linux-64=2.34
+	@install -D -t $(OLDEST_GLIBC)/lua /usr/include/*/lua5.4-deb-multiarch.h
+	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only -idirafter /usr/include \
+	    -idirafter $(OLDEST_GLIBC)/lua --sysroot=$(OLDEST_GLIBC)/x86_64-conda-linux-gnu/sysroot \
+	    $(sort $(SOURCES) $(MALLOC_SOURCES) $(wildcard daemon/*.c $(PYTHON_DIR)/extension/*.c))
 lint-circles: $(call objects,$(filter daemon/broker/%,$(SOURCES)))
 	@$(PYTHON) tests/lint/circles.py $(BUILD)/obj/daemon/broker $^
 lint-format:

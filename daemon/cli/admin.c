@@ -4,6 +4,7 @@
 #include "daemon/cli/view.h"
 #include "daemon/util/control_path.h"
 #include "daemon/util/log.h"
+#include "daemon/util/pidfd_calls.h"
 #include "daemon/util/prometheus.h"
 #include "ipc/resp_reply.h"
 #include "ipc/unix_socket.h"
@@ -14,7 +15,6 @@
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -145,6 +145,20 @@ int cli_status(const struct options *options)
     return 0;
 }
 
+int cli_health(const struct options *options)
+{
+    struct link link;
+    struct resp_token token;
+    if (!connect_to_daemon(options, &link))
+        return 1;
+    bool is_answered = ask(&link, "HEALTH", &token);
+    if (is_answered)
+        printf("%.*s\n", (int)token.text.size, token.text.bytes);
+    bool is_healthy = is_answered && resp_is(token.text, "ok");
+    link_close(&link);
+    return !is_healthy;
+}
+
 int cli_reload(const struct options *options)
 {
     struct link link;
@@ -171,7 +185,7 @@ int cli_stop(const struct options *options)
     getsockopt(link.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
     /* The peer of a socket that systemd has made is systemd. Without a pid, the hang-up has to do.
      */
-    int process = daemon.pid > 1 ? pidfd_open(daemon.pid, 0) : -1;
+    int process = daemon.pid > 1 ? pidfd_calls_open(daemon.pid) : -1;
     bool is_answered = ask(&link, "STOP", &token);
     if (is_answered) {
         poll(&(struct pollfd){link.fd, POLLIN, 0}, 1, -1);

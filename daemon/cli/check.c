@@ -4,6 +4,7 @@
 #include "daemon/util/log.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 bool cli_report_errors(const struct conf *conf)
@@ -45,6 +46,9 @@ int cli_check(const struct options *options)
     struct conf *conf = conf_load(options->config);
     conf_check_files(conf);
     int status = cli_report_errors(conf);
+    /* The interpreter may need these to start at all. */
+    for (char **variable = conf->environment; variable && *variable; variable++)
+        setenv(strndupa(*variable, strcspn(*variable, "=")), strchr(*variable, '=') + 1, true);
     const char *fault = !status && conf->python_count ? python_command_check(conf) : NULL;
     if (fault)
         status = fprintf(stderr, "%s\n", fault) != 0;

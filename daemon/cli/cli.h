@@ -1,16 +1,17 @@
 /* The brood command. options.c reads the command line, and each command has a function here that
- * returns the exit status: 0, 1 for a failure, or 2 for wrong usage. */
+ * returns the exit status: 0, 1 for a failure, or one of these. */
 #pragma once
 
 #include "conf/conf.h"
 
-enum { CLI_USAGE = 2 };
+enum { CLI_USAGE = 2, CLI_TIMED_OUT = 124 };
 
 struct options {
     const char *config; /* never NULL */
     bool has_config;    /* it was given */
     const char *socket, *pool, *file;
     bool build, json, prometheus, watch, lines, list, raw;
+    const char *timeout;
     char **words; /* what follows the options */
     size_t word_count;
 };
@@ -21,6 +22,7 @@ int cli_check(const struct options *options);
 int cli_call(const struct options *options);
 int cli_run(const struct options *options);
 int cli_status(const struct options *options);
+int cli_health(const struct options *options);
 int cli_reload(const struct options *options);
 int cli_stop(const struct options *options);
 

@@ -1,10 +1,12 @@
 #include "daemon/broker/life/broker.h"
 #include "daemon/cli/cli.h"
+#include "daemon/cli/time_limit.h"
 #include "daemon/util/log.h"
 
 #include <getopt.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define DEFAULT_CONFIG "/etc/brood/brood.ini"
@@ -24,17 +26,20 @@ static const struct command {
     {"serve", serve, "c", false, "[-c FILE]", "Run the daemon in the foreground"},
     {"check", cli_check, "cB", false, "[-c FILE] [--build]",
      "Report every error in the ini file; with --build, also build the dataset"},
-    {"call", cli_call, "cspfxJLIR", true,
+    {"call", cli_call, "cspfxJLIRt", true,
      "[-s SOCKET | -c FILE [-p POOL]] [--json | --raw] [--lines | -f PATH | -x] JOB [ARG...]\n"
      "  brood call [-s SOCKET | -c FILE [-p POOL]] --list",
      "Send a job and print its reply, or list the jobs. The socket defaults to $BROOD_SOCKET.\n"
      "      Each line of standard input (--lines), a file (-f) or all of standard input (-x)\n"
-     "      fills {} in the arguments, or becomes the last one"},
+     "      fills {} in the arguments, or becomes the last one.\n"
+     "      --timeout TIME gives up after that long, with status 124"},
     {"run", cli_run, "cp", true, "[-c FILE] [-p POOL] -- COMMAND [ARG...]",
      "Serve until COMMAND ends, which starts with BROOD_SOCKET set"},
     {"status", cli_status, "csJPW", false,
      "[-c FILE | -s CONTROL] [--json | --prometheus | --watch]",
      "Show generations, tables, pools and workers"},
+    {"health", cli_health, "cst", false, "[-c FILE | -s CONTROL] [--timeout TIME]",
+     "Exit with 0 if every pool can serve; otherwise say why, and exit with 1"},
     {"reload", cli_reload, "cs", false, "[-c FILE | -s CONTROL]",
      "Build a new generation, and return when it serves"},
     {"stop", cli_stop, "cs", false, "[-c FILE | -s CONTROL]",
@@ -44,13 +49,21 @@ static const struct command {
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
 static const struct option long_options[] = {
-    {"config", required_argument, NULL, 'c'}, {"socket", required_argument, NULL, 's'},
-    {"pool", required_argument, NULL, 'p'},   {"file", required_argument, NULL, 'f'},
-    {"stdin", no_argument, NULL, 'x'},        {"build", no_argument, NULL, 'B'},
-    {"json", no_argument, NULL, 'J'},         {"prometheus", no_argument, NULL, 'P'},
-    {"watch", no_argument, NULL, 'W'},        {"lines", no_argument, NULL, 'L'},
-    {"list", no_argument, NULL, 'I'},         {"raw", no_argument, NULL, 'R'},
-    {"help", no_argument, NULL, 'h'},         {0},
+    {"config", required_argument, NULL, 'c'},
+    {"socket", required_argument, NULL, 's'},
+    {"pool", required_argument, NULL, 'p'},
+    {"file", required_argument, NULL, 'f'},
+    {"stdin", no_argument, NULL, 'x'},
+    {"build", no_argument, NULL, 'B'},
+    {"json", no_argument, NULL, 'J'},
+    {"prometheus", no_argument, NULL, 'P'},
+    {"watch", no_argument, NULL, 'W'},
+    {"lines", no_argument, NULL, 'L'},
+    {"list", no_argument, NULL, 'I'},
+    {"raw", no_argument, NULL, 'R'},
+    {"timeout", required_argument, NULL, 't'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 /* Of one command, or with NULL of all. */
@@ -61,7 +74,8 @@ static int print_usage(FILE *out, const struct command *only)
         if (!only || command == only)
             fprintf(out, "  brood %s %s\n      %s\n", command->name, command->usage,
                     command->purpose);
-    fprintf(out, "%s\nFILE defaults to " DEFAULT_CONFIG ".\n", only ? "" : "  brood --version\n");
+    fprintf(out, "%s\nFILE defaults to $BROOD_CONFIG, or else to " DEFAULT_CONFIG ".\n",
+            only ? "" : "  brood --version\n");
     return out == stdout ? 0 : CLI_USAGE;
 }
 
@@ -72,6 +86,7 @@ static void apply(struct options *options, int letter)
     options->socket = letter == 's' ? optarg : options->socket;
     options->pool = letter == 'p' ? optarg : options->pool;
     options->file = letter == 'f' ? optarg : letter == 'x' ? "-" : options->file;
+    options->timeout = letter == 't' ? optarg : options->timeout;
     options->build |= letter == 'B';
     options->json |= letter == 'J';
     options->prometheus |= letter == 'P';
@@ -90,15 +105,27 @@ static const char *find_conflict(const struct command *command, const struct opt
         return "those options do not go together";
     if (options->socket && (options->has_config || options->pool))
         return "give either a socket or an ini file";
+    if (options->timeout && conf_read_duration(options->timeout) < 0)
+        return "--timeout takes a time such as 250ms, 30s or 5m, up to 365d";
     bool needs_words = command->takes_words && !options->list;
     if (needs_words && !options->word_count)
         return command->run == cli_run ? "name the command to run" : "name the job to send";
     return !needs_words && options->word_count ? "it takes options only" : NULL;
 }
 
+/* A probe must answer even for a daemon that hangs, and knows only the statuses 0 and 1. */
+static void limit_time(const struct command *command, const struct options *options)
+{
+    bool is_probe = command->run == cli_health;
+    double seconds = conf_read_duration(options->timeout ?: is_probe ? "5s" : "0");
+    if (seconds > 0)
+        time_limit_start(seconds, is_probe ? 1 : CLI_TIMED_OUT);
+}
+
 static int run_command(const struct command *command, int argc, char **argv)
 {
-    struct options options = {.config = DEFAULT_CONFIG};
+    const char *usual = getenv("BROOD_CONFIG");
+    struct options options = {.config = usual && *usual ? usual : DEFAULT_CONFIG};
     optind = 2;
     bool is_given[UCHAR_MAX + 1] = {0};
     /* The + stops at the first word, so that a job's arguments may begin with a dash. */
@@ -122,8 +149,10 @@ static int run_command(const struct command *command, int argc, char **argv)
     options.words = argv + optind;
     options.word_count = (size_t)(argc - optind);
     const char *conflict = find_conflict(command, &options);
-    if (!conflict)
+    if (!conflict) {
+        limit_time(command, &options);
         return command->run(&options);
+    }
     log_print(LOG_ERR, "%s: %s", command->name, conflict);
     return print_usage(stderr, command);
 }

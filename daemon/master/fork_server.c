@@ -6,6 +6,7 @@
 #include "daemon/master/renewal.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/lineage.h"
+#include "daemon/util/pidfd_calls.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/scratch.h"
 #include "daemon/worker/worker.h"
@@ -14,7 +15,6 @@
 #include <errno.h>
 #include <poll.h>
 #include <stdlib.h>
-#include <sys/pidfd.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
@@ -101,7 +101,7 @@ static bool serve_request(struct server *server)
     }
     message_close_fds(fds);
     /* Only the parent can open a pidfd with no risk that the number has passed to another. */
-    int pidfd[MESSAGE_FDS] = {pid > 0 ? pidfd_open(pid, 0) : -1, -1};
+    int pidfd[MESSAGE_FDS] = {pid > 0 ? pidfd_calls_open(pid) : -1, -1};
     if (!message_send(PROCESS_SOCKET_FD, reply, NULL, pidfd))
         message_send(PROCESS_SOCKET_FD, reply, NULL, NULL);
     message_close_fds(pidfd);

@@ -34,17 +34,18 @@ static bool parse_mapping(const char *line, struct mapping *mapping)
 {
     void *start, *end;
     char modes[5];
-    struct dl_find_object object;
+    Dl_info object;
+    const struct link_map *library;
     const char *path = strchr(line, '/');
     if (!path || sscanf(line, "%p-%p %4s", &start, &end, modes) != 3 || modes[0] != 'r' ||
         modes[3] != 'p' || strncmp(path, "/memfd:", strlen("/memfd:")) == 0)
         return false;
     /* The executable has no name here. The kernel lets nobody write to it. */
-    if (_dl_find_object(start, &object) != 0 || !object.dlfo_link_map->l_name[0])
+    if (!dladdr1(start, &object, (void **)&library, RTLD_DL_LINKMAP) || !library->l_name[0])
         return false;
     int protection =
         PROT_READ | (modes[1] == 'w' ? PROT_WRITE : 0) | (modes[2] == 'x' ? PROT_EXEC : 0);
-    *mapping = (struct mapping){start, end, protection, path, object.dlfo_map_start};
+    *mapping = (struct mapping){start, end, protection, path, object.dli_fbase};
     return true;
 }
 

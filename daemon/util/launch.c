@@ -90,7 +90,7 @@ static void write_variables(const struct conf *conf, struct buffer *text)
 {
     char library[PATH_MAX + 32];
     name_library(library, sizeof library);
-    const char *preload = getenv("LD_PRELOAD");
+    const char *preload = conf_variable(conf, "LD_PRELOAD");
     bool is_system = conf->heap == CONF_HEAP_SYSTEM;
     /* The first library to define malloc is the heap. */
     buffer_printf(text, "LD_PRELOAD=%s:%s%c", is_system ? preload ?: "" : library,
@@ -111,8 +111,11 @@ static int spawn_host(const struct conf *conf, const posix_spawn_file_actions_t 
     write_variables(conf, &own);
     for (char *variable = own.data; variable < own.data + own.end; variable += strlen(variable) + 1)
         buffer_append(&environment, &variable, sizeof variable);
-    for (char **variable = environ; *variable; variable++)
+    for (char **variable = conf->environment; variable && *variable; variable++)
         if (!is_withheld(*variable))
+            buffer_append(&environment, variable, sizeof *variable);
+    for (char **variable = environ; *variable; variable++)
+        if (!is_withheld(*variable) && !conf_own_variable(conf, *variable))
             buffer_append(&environment, variable, sizeof *variable);
     buffer_append(&environment, &(char *){NULL}, sizeof(char *));
 

@@ -2,8 +2,10 @@
 
 #include "daemon/broker/front/request.h"
 #include "daemon/broker/front/resp_input.h"
+#include "daemon/util/log.h"
 #include "ipc/resp_write.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 struct session {
@@ -52,6 +54,15 @@ static void show_status(struct connection *connection)
     free(json);
 }
 
+static void show_health(struct connection *connection)
+{
+    const char *fault = actions->find_fault(), *cause = fault ? actions->explain_fault() : NULL;
+    char text[LOG_LINE_MAX];
+    snprintf(text, sizeof text, "%s%s%s", fault ?: "ok", cause ? ": " : "", cause ?: "");
+    struct buffer reply = make_reply(connection, text, 0);
+    request_answer_now_with(connection, &reply);
+}
+
 static void await_reload(struct connection *connection)
 {
     struct caller *caller = malloc(sizeof *caller);
@@ -70,12 +81,14 @@ static void run(struct connection *connection, struct resp_string command)
         await_reload(connection);
     } else if (resp_is(command, "status")) {
         show_status(connection);
+    } else if (resp_is(command, "health")) {
+        show_health(connection);
     } else if (resp_is(command, "stop")) {
         actions->stop();
         say(connection, "+OK\r\n");
     } else {
-        say(connection, "-ERR this is brood's control socket, which knows STATUS, RELOAD and STOP; "
-                        "jobs go to a pool's socket\r\n");
+        say(connection, "-ERR this is brood's control socket, which knows STATUS, HEALTH, RELOAD "
+                        "and STOP; jobs go to a pool's socket\r\n");
     }
 }
 

@@ -1,11 +1,13 @@
-/* The protocol of the control socket, which speaks RESP: STATUS, RELOAD and STOP. What they do is
- * up to the layer above. */
+/* The protocol of the control socket, which speaks RESP: STATUS, HEALTH, RELOAD and STOP. What they
+ * do is up to the layer above. */
 #pragma once
 
 #include "daemon/broker/front/connection.h"
 
 struct control_actions {
-    char *(*status)(void);    /* to be freed; NULL when memory has run out */
+    char *(*status)(void);              /* to be freed; NULL when memory has run out */
+    const char *(*find_fault)(void);    /* NULL when every pool can serve */
+    const char *(*explain_fault)(void); /* may be NULL */
     uint64_t (*reload)(void); /* returns the number of the attempt whose outcome answers it */
     void (*stop)(void);
 };

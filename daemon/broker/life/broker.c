@@ -3,6 +3,7 @@
 #include "allocator/heap.h"
 #include "daemon/broker/front/control_session.h"
 #include "daemon/broker/front/listener.h"
+#include "daemon/broker/life/health.h"
 #include "daemon/broker/life/log_queue.h"
 #include "daemon/broker/life/metrics_site.h"
 #include "daemon/broker/life/notify.h"
@@ -79,7 +80,8 @@ static void handle_signals(void)
 
 int broker_main(const char *path, int ready_fd)
 {
-    static const struct control_actions actions = {status_as_json, reload_request, stop};
+    static const struct control_actions actions = {status_as_json, health_find_fault,
+                                                   health_explain, reload_request, stop};
     /* It holds every client's bytes, which no worker may read. */
     prctl(PR_SET_DUMPABLE, 0);
     /* After a burst, a few small blocks would each keep a whole huge page. */

@@ -1,8 +1,8 @@
 #include "daemon/broker/life/metrics_site.h"
 
 #include "daemon/broker/front/http_session.h"
-#include "daemon/broker/life/pool.h"
-#include "daemon/broker/life/reload.h"
+#include "daemon/broker/front/http_site.h"
+#include "daemon/broker/life/health.h"
 #include "daemon/broker/life/status.h"
 #include "daemon/util/prometheus.h"
 
@@ -28,17 +28,10 @@ static char *write_metrics(void)
 
 static struct http_answer judge_health(void)
 {
-    if (reload.state == RELOAD_STOPPING)
-        return (struct http_answer){503, PLAIN_TEXT, strdup("stopping\n")};
-    const struct pool *pool;
+    const char *fault = health_find_fault();
     char *text;
-    TAILQ_FOREACH (pool, &pools, in_all)
-        if (pool->state == POOL_OPEN && !pool->endpoint.can_serve(&pool->endpoint))
-            return (struct http_answer){
-                503, PLAIN_TEXT,
-                asprintf(&text, "[pool:%s] cannot serve\n", pool->settings->name) < 0 ? NULL
-                                                                                      : text};
-    return (struct http_answer){200, PLAIN_TEXT, strdup("ok\n")};
+    return (struct http_answer){fault ? 503 : 200, PLAIN_TEXT,
+                                asprintf(&text, "%s\n", fault ?: "ok") < 0 ? NULL : text};
 }
 
 static struct http_answer answer(struct resp_string path)

@@ -7,6 +7,7 @@
 #include "ipc/unix_socket.h"
 
 #include <errno.h>
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -39,6 +40,10 @@ static const char *control_socket_path(const struct conf *conf)
         return conf->control;
     struct control_names names = control_path_names(conf->path, NULL);
     if (!control_path_in_folder(names.list[names.count - 1], &path))
+        return NULL;
+    /* A read-only root may have the folder from the time when its image was made. */
+    struct control_path folder = path;
+    if (eaccess(dirname(folder.text), W_OK) < 0)
         return NULL;
     /* A daemon that was killed may have left a link there. */
     int fd = unix_socket_connect(path.text);

@@ -1,10 +1,10 @@
 #include "daemon/broker/workers/master_link.h"
 
 #include "daemon/broker/events.h"
+#include "daemon/util/pidfd_calls.h"
 #include "ipc/message.h"
 
 #include <math.h>
-#include <sys/pidfd.h>
 #include <unistd.h>
 
 enum { MAX_UNANSWERED = 32 };
@@ -13,7 +13,7 @@ void master_link_open(struct master_link *link, pid_t pid, int socket)
 {
     *link = (struct master_link){.socket = socket};
     if (socket >= 0)
-        pidfd_adopt(&link->process, pid, pidfd_open(pid, 0));
+        pidfd_adopt(&link->process, pid, pidfd_calls_open(pid));
 }
 
 void master_link_close(struct master_link *link)

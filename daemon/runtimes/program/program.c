@@ -21,7 +21,7 @@ enum { STREAMS = 3, READ_SIZE = 64 * 1024, ERROR_TAIL = 1000 };
 /* All that a program sees of the daemon's environment. */
 static const char *const inherited[] = {"PATH=", "HOME=", "LANG=", "LC_ALL=", "TZ=", "TMPDIR="};
 enum { INHERITED = sizeof inherited / sizeof *inherited };
-static char *environment[INHERITED + 1];
+static char **environment; /* those, and the `environment` setting */
 
 /* Where programs run. A deploy may move or remove the folder while this generation serves. */
 static int folder;
@@ -235,14 +235,19 @@ static void run(struct job *job, void *context)
     buffer_free(&child.errors);
 }
 
-static void choose_environment(void)
+static void choose_environment(const struct conf *conf)
 {
     size_t count = 0;
+    while (conf->environment && conf->environment[count])
+        count++;
+    environment = buffer_must(calloc(count + INHERITED + 1, sizeof *environment));
+    for (size_t i = 0; i < count; i++)
+        environment[i] = conf->environment[i];
     for (size_t i = 0; i < INHERITED; i++) {
         char **entry = environ;
         while (*entry && strncmp(*entry, inherited[i], strlen(inherited[i])) != 0)
             entry++;
-        if (*entry)
+        if (*entry && !conf_own_variable(conf, *entry))
             environment[count++] = buffer_must(strdup(*entry));
     }
 }
@@ -251,7 +256,7 @@ bool program_build_all(const struct conf *conf)
 {
     if (!conf->program_count)
         return true;
-    choose_environment();
+    choose_environment(conf);
     custody_prepare();
     if ((folder = open(conf->folder, O_PATH | O_CLOEXEC)) < 0)
         return build_fail("cannot open %s for programs to run in: %s", conf->folder,

@@ -6,6 +6,8 @@
 #include <wctype.h>
 
 #define XXH_INLINE_ALL
+#include <stdlib.h>
+#include <sys/random.h>
 #include <xxhash.h>
 
 enum { MAX_SHOWN = 80 };
@@ -127,7 +129,7 @@ uint64_t text_hash(struct resp_string text)
 void text_seed_hash(void)
 {
     static bool seeded;
-    if (!seeded)
-        arc4random_buf(secret, sizeof secret);
+    if (!seeded && getentropy(secret, sizeof secret) < 0)
+        abort();
     seeded = true;
 }
