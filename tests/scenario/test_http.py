@@ -23,7 +23,7 @@ def site():
         start(daemon, f"[daemon]\nmax_request = {MAX_REQUEST}\n" + views(daemon) + pool()
               + pool("tcp", daemon.tcp, trusted_proxies="127.0.0.1, 10.0.0.0/8")
               + pool("wary", daemon.wary, trusted_proxies="none")
-              + pool("hasty", client_timeout="300ms", keep_alive="300ms"))
+              + pool("hasty", client_timeout="500ms", keep_alive="500ms"))
         descriptors = daemon.status()["broker"]["descriptors"]
         yield daemon
         assert_at_rest(daemon)
@@ -212,6 +212,7 @@ AMBIGUOUS = {
         b"2\r\nx\r\n", b"0x1\r\nx\r\n", b"+1\r\nx\r\n", b"-1\r\nx\r\n", b" 1\r\nx\r\n",
         b"1 \r\nx\r\n", b"1 1\r\nx\r\n", b"0_1\r\nx\r\n", b"1g\r\nx\r\n", b"\r\n", b";a\r\n",
         b"10000000000000001\r\nx\r\n", b"1;a\nb\r\nx\r\n", b"1;a\rb\r\nx\r\n", b"1;\0\r\nx\r\n",
+        b"1;\r\nx\r\n", b"1;a[b\r\nx\r\n", b"1;a=\a\r\nx\r\n",
         b'1;a="\n"\r\nx\r\n', b'1;a="\r\nb"\r\nx\r\n', b'1;a="\\\r\nb"\r\nx\r\n',
         b"1\r\nx\r\n\r\n"]},
     **{f"trailer {text!r}": CHUNKED + b"0\r\n" + text for text in [
@@ -241,6 +242,18 @@ def test_what_could_be_read_in_two_ways_is_refused(site, name):
         assert (response.status, response["Connection"]) == (400, "close")
         assert visitor.is_closed()
     assert not (site.folder / "smuggled").exists()
+
+
+@pytest.mark.parametrize("framing, body", [
+    *((b"Content-Length:" + text, b"0123456789") for text in [b"10", b" 010", b"\t 10 "]),
+    *((b"Transfer-Encoding:" + text, chunked(b"0123456789")) for text in
+      [b"chunked", b"\tCHUNKED ", b" chunked\r\nContent_Length: 1"]),
+    (b"Transfer_Encoding: chunked\r\nContent-Length: 10", b"0123456789")])
+def test_an_odd_spelling_that_has_one_meaning_gets_that_one(site, framing, body):
+    with Visitor(site.unix) as visitor:
+        visitor.send(b"POST /echo HTTP/1.1\r\nHost: a\r\n" + framing + b"\r\n\r\n" + body)
+        assert visitor.read().body == b"0123456789"
+        assert visitor.ask("/hello").body == b"hello"
 
 
 @pytest.mark.parametrize("method", ["GET", "HEAD", "OPTIONS", "DELETE", "TRACE"])
@@ -309,7 +322,7 @@ def test_refusals_come_at_once_and_name_their_cause(visitor, name):
 
 
 HALVES = [b"GET /hel", POST + b"Content-Length: 9\r\n\r\nhalf", CHUNKED + b"4\r\nhalf\r\n",
-          POST + b"Content-Length: 900000\r\n\r\n" + bytes(500000)]
+          POST + b"Content-Length: 2000000\r\n\r\n" + bytes(500000)]
 
 
 @pytest.mark.parametrize("half", range(len(HALVES)))
@@ -331,10 +344,10 @@ def test_deadlines(site):
     for visitor, half in zip(stalled, HALVES):
         visitor.send(half)
     idle.send(request("/hello"))
-    deaf.send(request("/whole?size=3000000&mark=deaf"))
+    deaf.send(request("/whole?size=3000000"))
     dripping.send(POST + b"X: ")
     wait_for(lambda: select.select([dripping.send(b"a").socket], [], [], 0.02)[0])
-    assert time.monotonic() - began > 0.25
+    assert time.monotonic() - began > 0.45
     for visitor in dripping, *stalled:
         assert visitor.read().status == 408
     assert idle.read().status == 200

@@ -28,7 +28,7 @@ def site():
         unix, tcp = daemon.folder / "main.sock", free_port()
         start(daemon, "[daemon]\nmax_spill = 1M\nmax_total_spill = 3M\n" + views(daemon)
               + pool(workers=2) + pool("tcp", tcp) + pool("narrow", max_queue=1)
-              + pool("brief", workers=2, timeout="500ms"))
+              + pool("brief", workers=2, timeout="500ms") + pool("hasty", client_timeout="200ms"))
         daemon.routes = {"unix": unix, "tcp": tcp}
         for name, address in list(daemon.routes.items()):
             daemon.routes[f"nginx, {name}"] = stack.enter_context(nginx(address))
@@ -63,7 +63,7 @@ def test_overload_fails_only_the_request_that_finds_no_room(site):
         await_mark(site, "running")
         waiting.send(request("/hello"))
         wait_for(lambda: site.pool("narrow")["queued"])
-        response = late.ask("/hello?mark=late", "POST", pattern(500000))
+        response = late.ask("/hello?mark=late", "POST", pattern(1500000))
         assert (response.status, response["Retry-After"], response.body) == (
             503, "1", b"Service Unavailable\n")
         (site.folder / "room").touch()
@@ -115,6 +115,15 @@ def test_past_max_spill_the_worker_waits_and_its_time_does_not_run(site):
         assert slow.body(head) == pattern(4 << 20)
 
 
+def test_a_client_that_stops_reading_past_max_spill_loses_its_worker(site):
+    with Visitor(site.folder / "hasty.sock") as deaf:
+        head = deaf.send(request("/stream?size=999999999999&closed=deaf")).head()
+        assert fetch(site.folder / "hasty.sock", "/hello").status == 200
+        assert (site.folder / "deaf").exists()
+        with pytest.raises(EOFError):
+            deaf.body(head)
+
+
 def test_a_held_response_past_max_spill_is_refused(site):
     assert fetch(site.routes["unix"], "/stream?size=999999999999", version="1.0").status == 500
     site.wait_for_log("must fit in a file within max_spill")
@@ -143,8 +152,8 @@ def test_with_no_folder_for_files_bodies_do_without(daemon):
 
 def test_a_file_that_can_grow_no_more_fails_one_upload_and_no_response(daemon):
     start(daemon, views(daemon) + pool())
-    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (1 << 20, resource.RLIM_INFINITY))
-    body = pattern(900000)
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_FSIZE, (2 << 20, resource.RLIM_INFINITY))
+    body = pattern(1500000)
     with Visitor(daemon.socket) as reader, Visitor(daemon.socket) as sender:
         sender.send(request("/digest", "POST", body)[:-1000])
         wait_for(lambda: spilled(daemon) == len(body) - 1000)
@@ -153,8 +162,25 @@ def test_a_file_that_can_grow_no_more_fails_one_upload_and_no_response(daemon):
         sender.send(body[-1000:])
         assert reader.body(head) == pattern(4 << 20)
         assert sender.read().body == sha256(body)
-    wait_for(lambda: fetch(daemon.socket, "/digest", "POST", bytes(2 << 20)).status == 503)
+    wait_for(lambda: fetch(daemon.socket, "/digest", "POST", bytes(3 << 20)).status == 503)
     assert_at_rest(daemon)
+
+
+def test_bodies_leave_descriptors_for_workers(daemon):
+    start(daemon, views(daemon) + pool(max_jobs=1))
+    resource.prlimit(daemon.process.pid, resource.RLIMIT_NOFILE, (100, 100))
+    body = pattern(1100000)
+    upload = request("/digest", "POST", body)
+    senders = [Visitor(daemon.socket) for _ in range(50)]
+    wait_for(lambda: daemon.pool()["connections"] == len(senders))
+    for sender in senders:
+        sender.send(upload[:-1])
+    daemon.wait_for_log("Too many open files")
+    assert spilled(daemon)
+    for sender in senders[::-1]:
+        with sender:
+            assert sender.send(upload[-1:]).read().body == sha256(body)
+    assert not daemon.pool()["worker_deaths"]
 
 
 # ---- Reloads and stops ----

@@ -4,7 +4,7 @@ from urllib.parse import urlencode
 
 import pytest
 from pythons import inline, shared_daemon, start
-from web import Visitor, assert_at_rest, fetch, pattern, pool, request, spill_files, views
+from web import Visitor, assert_at_rest, fetch, pattern, pool, request, spilled, views
 
 
 @pytest.fixture(scope="module")
@@ -48,5 +48,5 @@ def test_a_fast_client_that_stops_reading_lets_its_worker_go(site):
         visitor.send(request(f"/whole?size={size}")).head()
         body = visitor.take(first)
         assert fetch(site.socket, "/hello").body == b"hello"
-        assert spill_files(site)
+        assert spilled(site)
         assert body + visitor.take(size - first) == pattern(size)

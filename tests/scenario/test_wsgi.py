@@ -49,7 +49,7 @@ def test_the_environ(site):
         assert (environ["SERVER_NAME"], environ["SERVER_PORT"]) == (name, port)
 
 
-@pytest.mark.parametrize("size", [1, 400000], ids=["in memory", "in a file"])
+@pytest.mark.parametrize("size", [1, 1200000], ids=["in memory", "in a file"])
 def test_the_input_is_read_in_every_way(visitor, size):
     last = b"z" * size
     assert visitor.ask("/lines", "POST", b"one\nabcdefg\nthree\n" + last).body == (

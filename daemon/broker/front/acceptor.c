@@ -1,5 +1,6 @@
 #include "daemon/broker/front/acceptor.h"
 
+#include "daemon/broker/front/descriptors.h"
 #include "daemon/broker/in_force.h"
 #include "daemon/broker/policy.h"
 #include "daemon/util/log.h"
@@ -9,15 +10,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { AT_ONCE = 64, BACKLOG = 1 << 16, OWN_DESCRIPTORS = 14 };
-
-/* A worker takes three: its socket, its pidfd and its smaps. Two generations may be alive, and a
- * worker's replacement may be forked before it has gone. */
-enum { DESCRIPTORS_FOR_A_WORKER = 3 * 3 };
+enum { AT_ONCE = 64, BACKLOG = 1 << 16 };
 
 #define PAUSE_SECONDS 0.05
 #define NO_DESCRIPTORS "too many connections for the daemon's limit on open files"
@@ -42,19 +38,6 @@ static void turn_away(const struct acceptor *acceptor, int fd, const char *cause
     close(fd);
 }
 
-/* Clients leave the last descriptors to workers, masters and the control socket. A new descriptor
- * is the lowest free one, so its number shows how many are in use. */
-static bool leaves_enough(int fd)
-{
-    struct rlimit limit;
-    getrlimit(RLIMIT_NOFILE, &limit);
-    rlim_t needed = OWN_DESCRIPTORS;
-    for (size_t i = 0; i < in_force->pool_count; i++)
-        needed += DESCRIPTORS_FOR_A_WORKER * in_force->pools[i].max_workers;
-    return (rlim_t)fd + (needed < limit.rlim_cur / 2 ? needed : limit.rlim_cur / 2) <
-           limit.rlim_cur;
-}
-
 static bool is_own_user(uid_t user)
 {
     return user == 0 || user == geteuid();
@@ -76,7 +59,7 @@ static void admit(struct acceptor *acceptor, int fd)
     else if (acceptor->endpoint->most_connections &&
              acceptor->endpoint->connection_count >= acceptor->endpoint->most_connections)
         turn_away(acceptor, fd, "too many connections to the metrics socket");
-    else if (is_client && !leaves_enough(fd))
+    else if (is_client && !descriptors_leave_enough(fd))
         turn_away(acceptor, fd, NO_DESCRIPTORS);
     else if (!connection_open(fd, acceptor->endpoint))
         turn_away(acceptor, fd, "the broker is out of memory");

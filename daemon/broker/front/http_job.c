@@ -1,6 +1,7 @@
 #include "daemon/broker/front/http_job.h"
 
 #include "daemon/broker/container.h"
+#include "daemon/broker/front/descriptors.h"
 #include "daemon/broker/front/request.h"
 #include "daemon/broker/front/spares.h"
 #include "daemon/util/log.h"
@@ -135,7 +136,8 @@ static bool take_file(struct job *job, int fd)
 {
     struct http_client *client = client_of(job);
     struct stat file;
-    if (client->reply_file || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode))
+    if (client->reply_file || fstat(fd, &file) < 0 || !S_ISREG(file.st_mode) ||
+        !descriptors_leave_enough(fd))
         return false;
     client->reply_file = fd;
     return true;

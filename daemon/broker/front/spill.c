@@ -2,6 +2,7 @@
 
 #include "daemon/broker/account.h"
 #include "daemon/broker/events.h"
+#include "daemon/broker/front/descriptors.h"
 #include "daemon/broker/in_force.h"
 #include "daemon/broker/policy.h"
 #include "daemon/util/log.h"
@@ -74,6 +75,11 @@ static bool create(struct spill *spill)
     if (fd < 0)
         return false;
     unlink(path);
+    if (!descriptors_leave_enough(fd)) {
+        close(fd);
+        errno = EMFILE;
+        return false;
+    }
     spill->fd = fd;
     return true;
 }

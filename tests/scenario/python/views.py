@@ -100,8 +100,7 @@ def stream(environ, start, size="10", part="65536", length="", gate="", how="", 
         leave(closed)
 
 
-def whole(environ, start, size, mark=""):
-    leave(mark)
+def whole(environ, start, size):
     start("200 OK", TEXT)
     return [pattern(int(size))]
 
