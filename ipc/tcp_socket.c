@@ -21,9 +21,9 @@ bool tcp_socket_resolve(const char *text, union tcp_address *address)
     }
     /* Of a name's addresses, every client can reach the one for IPv4. */
     const struct addrinfo *chosen = list;
-    for (const struct addrinfo *each = list; each && chosen->ai_family != AF_INET;
-         each = each->ai_next)
-        chosen = each->ai_family == AF_INET ? each : chosen;
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
+        chosen = chosen->ai_next;
+    chosen = chosen->ai_family == AF_INET ? chosen : list;
     *address = (union tcp_address){.v6 = {0}};
     memcpy(address, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(list);

@@ -18,11 +18,11 @@ struct http_request {
     uint16_t route;  /* a hash of what it asks for, by which its cost is guessed */
 };
 
-/* The first two return a fault, whose status is 0 if there is none. */
+/* These return a fault, whose status is 0 if there is none. `context` is the request. */
 struct http_fault http_request_begin(struct http_request *request, struct account *account,
                                      const struct http_head *head, const struct http_peer *peer,
                                      const struct http_visitor *visitor);
-struct http_fault http_request_add_body(void *request, const char *bytes, size_t size);
+struct http_fault http_request_add_body(void *context, const char *bytes, size_t size);
 
 /* Gives the finished payload away, and takes it off the account. The caller must empty it. */
 struct buffer *http_request_finish(struct http_request *request);

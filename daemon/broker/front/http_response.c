@@ -265,8 +265,7 @@ static void send_held(struct http_response *response)
     struct http_held *held = response->held;
     response->state = HTTP_RESPONSE_COUNTED;
     write_head(response, (struct resp_string){held->text, held->text_size}, response->size);
-    struct resp_string start = {buffer_bytes(&held->start), buffer_size(&held->start)};
-    if (!outbox_append(&response->connection->outbox, start.bytes, start.size))
+    if (!outbox_adopt(&response->connection->outbox, &held->start))
         connection_break(response->connection);
     connection_send_file(response->connection, held->rest, 0, held->rest.size);
     held->rest = (struct spill){0};

@@ -28,7 +28,9 @@ void brood_application_add(brood_module *section, brood_application_fn *serve, v
     struct application *added = buffer_must(malloc(sizeof *added));
     *added = (struct application){
         .next = applications,
-        .type = {module_settings(section)->section->name, exchange_run, &added->target},
+        .type = {.name = module_settings(section)->section->name,
+                 .run = exchange_run,
+                 .context = &added->target},
         .target = {serve_in_users_locale, added, NULL},
         .serve = serve,
         .context = context,

@@ -158,8 +158,8 @@ static bool send_stream(PyObject *body)
 
 static bool send_file(PyObject *wrapper)
 {
-    int fd;
-    unsigned long long offset, size;
+    int fd = -1;
+    unsigned long long offset = 0, size = 0;
     OWNED PyObject *region = PyObject_CallMethod(wrapper, "region", NULL);
     if (!region || (region != Py_None && !PyArg_ParseTuple(region, "iKK", &fd, &offset, &size)))
         return false;
