@@ -65,6 +65,7 @@ $(FILES)/libbroodmaster.so: $(call objects,$(MASTER_SOURCES) $(MALLOC_SOURCES))
 	$(CC) $(LINK) -shared -static-libgcc -Wl,-z,defs,-z,initfirst,-z,nodelete -o $@ $^ $(LIBS)
 
 include daemon/runtimes/python/rules.mk
+include daemon/runtimes/php/rules.mk
 
 packages:
 	@.ci/need $(BUILD_PACKAGES)

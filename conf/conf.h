@@ -55,6 +55,7 @@ struct conf_plugin {
     char *wsgi;                    /* or the application that it imports */
     char **warm_up;                /* URLs and paths */
     char **interpreter;            /* a command, the same in all sections of its language */
+    char *ini;                     /* php.ini, likewise; or NULL */
     struct conf_setting *settings; /* the keys that are for the plugin itself */
     size_t setting_count;
 };

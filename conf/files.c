@@ -66,13 +66,15 @@ static void check_program(struct conf *conf, unsigned section, const char *key, 
                 beside ? store_printf(conf, "; did you mean \"./%s\"?", name) : "");
 }
 
-static void check_pythons(struct conf *conf)
+static void check_interpreted(struct conf *conf, const struct conf_plugin *sections, size_t count)
 {
-    for (size_t i = 0; i < conf->python_count; i++) {
-        const struct conf_plugin *section = &conf->pythons[i];
+    for (size_t i = 0; i < count; i++) {
+        const struct conf_plugin *section = &sections[i];
         check_file(conf, section->line, "script", section->path, R_OK);
-        if (i == 0)
-            check_program(conf, section->line, "interpreter", section->interpreter[0]);
+        if (i > 0)
+            continue;
+        check_program(conf, section->line, "interpreter", section->interpreter[0]);
+        check_file(conf, section->line, "ini", section->ini, R_OK);
     }
 }
 
@@ -165,7 +167,8 @@ void conf_check_files(struct conf *conf)
         check_file(conf, conf->modules[i].line, "path", conf->modules[i].path, R_OK);
     for (size_t i = 0; i < conf->script_count; i++)
         check_file(conf, conf->scripts[i].line, "script", conf->scripts[i].path, R_OK);
-    check_pythons(conf);
+    check_interpreted(conf, conf->pythons, conf->python_count);
+    check_interpreted(conf, conf->phps, conf->php_count);
     for (size_t i = 0; i < conf->program_count; i++)
         if (conf->programs[i].command)
             check_program(conf, conf->programs[i].line, "command", conf->programs[i].command[0]);

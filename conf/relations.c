@@ -83,10 +83,40 @@ static bool are_one_command(char *const *one, char *const *other)
 }
 
 /* A daemon runs one interpreter, so the section that names it does so for all. */
-static void settle_pythons(struct conf *conf)
+static void settle_interpreter(struct conf *conf, struct conf_plugin *sections, size_t count,
+                               char **usual)
 {
-    static char *usual[] = {"python3", NULL};
-    char **interpreter = NULL;
+    char **interpreter = NULL, *ini = NULL;
+    for (const struct conf_plugin *section = sections; section < sections + count; section++) {
+        if (interpreter && section->interpreter &&
+            !are_one_command(interpreter, section->interpreter))
+            store_error(conf, store_line_of(conf, section->line, "interpreter"),
+                        "an earlier section names another interpreter, and a daemon has only one");
+        if (ini && section->ini && strcmp(ini, section->ini) != 0)
+            store_error(conf, store_line_of(conf, section->line, "ini"),
+                        "an earlier section names another php.ini, and a daemon has only one");
+        interpreter = interpreter ?: section->interpreter;
+        ini = ini ?: section->ini;
+    }
+    for (size_t i = 0; i < count; i++) {
+        sections[i].interpreter = interpreter ?: usual;
+        sections[i].ini = ini;
+    }
+}
+
+static void settle_interpreters(struct conf *conf)
+{
+    static char *python[] = {"python3", NULL}, *php[] = {"php", NULL};
+    settle_interpreter(conf, conf->pythons, conf->python_count, python);
+    settle_interpreter(conf, conf->phps, conf->php_count, php);
+    if (conf->python_count && conf->php_count)
+        store_error(conf, later(conf->pythons->line, conf->phps->line),
+                    "a daemon has only one interpreter; move [python:%s] or [php:%s] to another",
+                    conf->pythons->name, conf->phps->name);
+}
+
+static void check_pythons(struct conf *conf)
+{
     for (size_t i = 0; i < conf->python_count; i++) {
         const struct conf_plugin *section = &conf->pythons[i];
         unsigned script = store_line_of(conf, section->line, "script");
@@ -104,29 +134,36 @@ static void settle_pythons(struct conf *conf)
             store_error(
                 conf, module,
                 "\"module\" takes a name such as package.jobs; a file is named by \"script\"");
-        if (interpreter && section->interpreter &&
-            !are_one_command(interpreter, section->interpreter))
-            store_error(conf, store_line_of(conf, section->line, "interpreter"),
-                        "an earlier section names another interpreter, and a daemon has only one");
-        interpreter = interpreter ?: section->interpreter;
     }
-    for (size_t i = 0; i < conf->python_count; i++)
-        conf->pythons[i].interpreter = interpreter ?: usual;
 }
 
+static bool is_php(const struct conf *conf, const char *name)
+{
+    for (size_t i = 0; i < conf->php_count; i++)
+        if (strcasecmp(conf->phps[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+/* Only the build can tell whether a PHP script is one. */
 static bool has_application(const struct conf *conf, const char *name)
 {
     for (size_t i = 0; i < conf->python_count; i++)
         if (conf->pythons[i].wsgi && strcasecmp(conf->pythons[i].name, name) == 0)
             return true;
-    return false;
+    return is_php(conf, name);
 }
 
-static void check_application(struct conf *conf, const struct conf_pool *pool)
+static void settle_application(struct conf *conf, struct conf_pool *pool)
 {
+    /* PHP code expects that nothing outlives a request. */
+    if (pool->application && is_php(conf, pool->application) &&
+        !store_line_of(conf, pool->line, "max_jobs"))
+        pool->max_jobs = 1;
     if (pool->application && !has_application(conf, pool->application))
         store_error(conf, store_line_of(conf, pool->line, "application"),
-                    "there is no application \"%s\"; that is the name of a section with \"wsgi\"",
+                    "there is no application \"%s\"; that is the name of a section with \"wsgi\", "
+                    "or of a [php:NAME]",
                     pool->application);
     if (pool->script_name && !pool->application)
         store_error(conf, store_line_of(conf, pool->line, "script_name"),
@@ -270,13 +307,14 @@ void relations_settle(struct conf *conf)
     check_buffer(conf, "max_reply", conf->max_reply);
     for (size_t i = 0; i < conf->table_count; i++)
         settle_table(conf, &conf->tables[i]);
-    settle_pythons(conf);
+    check_pythons(conf);
+    settle_interpreters(conf);
     unsigned cpus = cpus_usable(SETTINGS_MAX_WORKERS);
     for (size_t i = 0; i < conf->pool_count; i++) {
         settle_workers(conf, &conf->pools[i], cpus);
         settle_protocol(conf, &conf->pools[i]);
-        check_application(conf, &conf->pools[i]);
         check_sandbox_settings(conf, &conf->pools[i]);
+        settle_application(conf, &conf->pools[i]);
     }
     check_sockets(conf);
     for (size_t i = 0; i < conf->program_count; i++)

@@ -10,4 +10,5 @@
     RUNTIME(module, struct conf_plugin, modules, module_count) \
     RUNTIME(lua, struct conf_plugin, scripts, script_count)    \
     RUNTIME(python, struct conf_plugin, pythons, python_count) \
+    RUNTIME(php, struct conf_plugin, phps, php_count)          \
     RUNTIME(program, struct conf_program, programs, program_count)

@@ -68,6 +68,14 @@ static const struct setting python_settings[] = {
     {0},
 };
 
+static const struct setting php_settings[] = {
+    {"script", offsetof(struct conf_plugin, path), value_path, .required = true},
+    {PLUGIN(warm_up), .read = value_urls},
+    {PLUGIN(interpreter), .read = value_command},
+    {PLUGIN(ini), .read = value_path},
+    {0},
+};
+
 static const struct setting program_settings[] = {
     {PROGRAM(command), value_command, .required = true},
     {PROGRAM(arguments), value_switch, .preset = "no"},

@@ -21,6 +21,7 @@ enum message_type {
     MESSAGE_READY,     /* from a worker */
     MESSAGE_WANT_FILE, /* from a worker, for the file of its running job; MESSAGE_FILE answers */
     MESSAGE_FILE,   /* from a worker, with a file for its reply; or the broker's answer to either */
+    MESSAGE_RETIRE, /* from a worker whose running job is to be its last; the broker repeats it */
     MESSAGE_LOG,    /* from either, with text */
     MESSAGE_FAILED, /* from either, which is about to end; the text is the cause */
     MESSAGE_TYPES,

@@ -1,6 +1,8 @@
 #include "daemon/cli/cli.h"
 #include "daemon/cli/trial_build.h"
+#include "daemon/runtimes/php/command.h"
 #include "daemon/runtimes/python/command.h"
+#include "daemon/util/launch.h"
 #include "daemon/util/log.h"
 
 #include <stdio.h>
@@ -41,6 +43,13 @@ char *cli_pool_socket(const struct options *options, bool must_speak_resp)
     return path;
 }
 
+static const char *check_interpreter(const struct conf *conf)
+{
+    if (conf->php_count)
+        return php_command_check(conf, launch_files());
+    return conf->python_count ? python_command_check(conf) : NULL;
+}
+
 int cli_check(const struct options *options)
 {
     struct conf *conf = conf_load(options->config);
@@ -49,7 +58,7 @@ int cli_check(const struct options *options)
     /* The interpreter may need these to start at all. */
     for (char **variable = conf->environment; variable && *variable; variable++)
         setenv(strndupa(*variable, strcspn(*variable, "=")), strchr(*variable, '=') + 1, true);
-    const char *fault = !status && conf->python_count ? python_command_check(conf) : NULL;
+    const char *fault = status ? NULL : check_interpreter(conf);
     if (fault)
         status = fprintf(stderr, "%s\n", fault) != 0;
     if (!status && options->build)

@@ -52,7 +52,7 @@ bool capture_log_stack(int priority)
     for (char *line = text, *end; frames < STACK_MAX_FRAMES && (end = strchr(line, '\n'));
          line = end + 1) {
         *end = '\0';
-        if (*line == ' ' && !strstr(line, left_out)) {
+        if (*line == ' ' && !(left_out && strstr(line, left_out))) {
             log_print(priority, "%s", line);
             frames++;
         }

@@ -9,6 +9,7 @@
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/interpreter.h"
 #include "daemon/runtimes/locales.h"
+#include "daemon/runtimes/php/command.h"
 #include "daemon/runtimes/python/command.h"
 #include "daemon/runtimes/table/table.h"
 #include "daemon/util/clock.h"
@@ -184,8 +185,10 @@ static void settle_in_host(const struct conf *conf, const struct brood_interpret
         build_fail("cannot enter %s: %s", conf->folder, strerror(errno));
         give_up();
     }
-    if (conf->python_count && !interpreter) {
-        build_fail("%s", python_command_exec(conf, getenv(LAUNCH_FILES)));
+    if ((conf->python_count || conf->php_count) && !interpreter) {
+        const char *files = getenv(LAUNCH_FILES);
+        build_fail("%s", conf->php_count ? php_command_exec(conf, files)
+                                         : python_command_exec(conf, files));
         give_up();
     }
     forget_launch();

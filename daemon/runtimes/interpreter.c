@@ -4,15 +4,18 @@
 #include "allocator/hooks.h"
 #include "daemon/crash/capture.h"
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/http/warm_up.h"
 #include "daemon/runtimes/module/module.h"
 #include "daemon/runtimes/pin.h"
 
+#include <brood/application.h>
 #include <string.h>
 
 _Static_assert((int)BROOD_HOST_STACK_FD == (int)CAPTURE_WRITE_FD, "they name one descriptor");
 
 static const struct brood_interpreter *host;
-static bool reading_copies;
+static const struct conf *built_from;
+static bool reading_copies, is_single_use;
 
 bool interpreter_adopt(const struct brood_interpreter *interpreter)
 {
@@ -52,10 +55,28 @@ bool interpreter_reading_copies(void)
     return reading_copies;
 }
 
+void interpreter_join_pool(const struct conf_pool *pool)
+{
+    if (host)
+        is_single_use = pool->max_jobs == 1;
+}
+
+bool brood_host_is_single_use(void)
+{
+    return is_single_use;
+}
+
+const char *brood_application_warm_up(brood_module *section, const char *url)
+{
+    warm_up_request(built_from, module_settings(section)->section, url);
+    return build_failure();
+}
+
 static int build_section(brood_module *module, void *context)
 {
     const struct conf_plugin *section = context;
-    return host->build(module, (struct brood_code){section->path, section->module, section->wsgi});
+    return host->build(module, (struct brood_code){section->path, section->module, section->wsgi,
+                                                   section->warm_up});
 }
 
 static void add_own_hooks(brood_module *first)
@@ -69,6 +90,7 @@ static void add_own_hooks(brood_module *first)
 bool interpreter_build(const struct conf *conf, const char *kind,
                        const struct conf_plugin *sections, size_t count)
 {
+    built_from = conf;
     for (size_t i = 0; i < count; i++) {
         brood_module *module = module_open(kind, &sections[i]);
         if (i == 0)
@@ -82,5 +104,5 @@ bool interpreter_build(const struct conf *conf, const char *kind,
 
 enum brood_thread interpreter_name_thread(pid_t thread, char *name, size_t size)
 {
-    return host ? host->name_thread(thread, name, size) : BROOD_THREAD_FOREIGN;
+    return host && host->name_thread ? host->name_thread(thread, name, size) : BROOD_THREAD_FOREIGN;
 }

@@ -17,5 +17,8 @@ bool interpreter_reading_copies(void);
 bool interpreter_build(const struct conf *conf, const char *kind,
                        const struct conf_plugin *sections, size_t count);
 
+/* In a new worker, before its start hooks. */
+void interpreter_join_pool(const struct conf_pool *pool);
+
 /* Replaces `name` if the interpreter knows the thread. */
 enum brood_thread interpreter_name_thread(pid_t thread, char *name, size_t size);

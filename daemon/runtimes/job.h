@@ -15,6 +15,8 @@ struct job_courier {
     int (*fetch_file)(void);
     /* Offers a regular file as part of the reply, and returns whether the broker has taken it. */
     bool (*send_file)(int fd);
+    /* Makes this job the worker's last. */
+    void (*retire)(void);
 };
 
 struct job {

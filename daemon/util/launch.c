@@ -48,17 +48,21 @@ static bool open_installed(int *fd, const char *name)
 }
 
 /* PREFIX/bin/brood has its files in PREFIX/lib/brood. */
-static bool find_installed(void)
+const char *launch_files(void)
 {
     char prefix[PATH_MAX - 16] = "";
-    if (!*installed.folder) {
-        if (readlink("/proc/self/exe", prefix, sizeof prefix - 1) < 0)
-            return false;
+    if (!*installed.folder && readlink("/proc/self/exe", prefix, sizeof prefix - 1) > 0) {
         for (int up = 0; up < 2 && *prefix; up++)
             *strrchr(prefix, '/') = '\0';
         snprintf(installed.folder, sizeof installed.folder, "%s/lib/brood", prefix);
     }
-    return open_installed(&installed.library, LIBRARY) && open_installed(&installed.host, HOST);
+    return installed.folder;
+}
+
+static bool find_installed(void)
+{
+    return *launch_files() && open_installed(&installed.library, LIBRARY) &&
+           open_installed(&installed.host, HOST);
 }
 
 /* Debuggers need the library's real path. That will not do once the file has been replaced, or if

@@ -12,6 +12,9 @@
 #define LAUNCH_FILES "BROOD_FILES"   /* the folder of the library, and of the runtimes' own files */
 #define LAUNCH_PRELOAD "BROOD_PRELOAD" /* the daemon's own LD_PRELOAD, if it has one */
 
+/* The folder that LAUNCH_FILES names. It is empty, with errno set, if it cannot be found. */
+const char *launch_files(void);
+
 /* `output` becomes its standard output and standard error. Returns the caller's end of the master's
  * socket, or -1 with errno set. */
 int launch_master(const struct conf *conf, int output, pid_t *pid);

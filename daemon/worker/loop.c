@@ -154,13 +154,13 @@ static bool send_string(const char *line, size_t line_size, const char *bytes, s
 }
 
 /* Sends `fds`, and replaces them with those of the broker's answer. Returns whether it took any. */
-static bool ask_about_file(enum message_type type, int *fds)
+static bool ask(enum message_type type, int *fds)
 {
     struct message question = {.type = type, .file.job = running->number};
     struct message_received answer = {.message.type = MESSAGE_BELL};
     bool is_asked = message_send(PROCESS_SOCKET_FD, question, NULL, fds);
     fds[0] = -1;
-    while (is_asked && answer.message.type != MESSAGE_FILE)
+    while (is_asked && answer.message.type == MESSAGE_BELL)
         if (message_receive(PROCESS_SOCKET_FD, &answer, fds) != MESSAGE_OK)
             report_fatal("the broker has hung up in the middle of a job");
     return answer.message.file.is_taken;
@@ -169,7 +169,7 @@ static bool ask_about_file(enum message_type type, int *fds)
 static int fetch_file(void)
 {
     int fds[MESSAGE_FDS] = {-1, -1};
-    ask_about_file(MESSAGE_WANT_FILE, fds);
+    ask(MESSAGE_WANT_FILE, fds);
     /* The kernel drops a descriptor that the receiver has no room for. */
     errno = EMFILE;
     return fds[0];
@@ -177,7 +177,13 @@ static int fetch_file(void)
 
 static bool send_file(int fd)
 {
-    return ask_about_file(MESSAGE_FILE, (int[MESSAGE_FDS]){fd, -1});
+    return ask(MESSAGE_FILE, (int[MESSAGE_FDS]){fd, -1});
+}
+
+/* By the time that it answers, the broker has taken back the jobs that wait behind this one. */
+static void ask_to_retire(void)
+{
+    ask(MESSAGE_RETIRE, (int[MESSAGE_FDS]){-1, -1});
 }
 
 static void run_ping(struct job *job, void *context)
@@ -219,7 +225,7 @@ static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, s
 
 static void answer(struct loop *loop, const struct frame *request, char *payload)
 {
-    static const struct job_courier courier = {send_part, fetch_file, send_file};
+    static const struct job_courier courier = {send_part, fetch_file, send_file, ask_to_retire};
     buffer_truncate(&loop->reply, 0);
     loop->number = request->number;
     struct resp_string whole = {payload, request->size};

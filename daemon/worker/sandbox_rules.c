@@ -64,6 +64,8 @@ static const struct rule interpreter_rules[] = {
     {SCMP_ACT_ERRNO(EACCES),
      {0, SCMP_CMP_GT, STDERR_FILENO, 0},
      "fstat fstat64 newfstatat fstatat64 statx"},
+    /* PHP's max_execution_time. */
+    {SCMP_ACT_ALLOW, {0}, "setitimer"},
     /* OpenBLAS asks where its memory and its threads may go. */
     {SCMP_ACT_ERRNO(EPERM), {0}, "mbind sched_getaffinity"},
     /* An event loop that was made before the sandbox closed can wait for its timers. */

@@ -5,6 +5,7 @@
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
+#include "daemon/runtimes/interpreter.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
@@ -75,6 +76,7 @@ void worker_main(const struct worker_heritage *heritage)
     heap_finish_rekey();
     reseed_libc();
     job_allow(pool->jobs, pool->sandbox == CONF_SANDBOX_YES);
+    interpreter_join_pool(pool);
     if (!heritage->is_renewed || !scratch_make(pool) || !build_run_hooks(BUILD_WORKER_START))
         report_fatal(confinement_explain(build_failure()));
     if (pool->max_memory)

@@ -265,6 +265,12 @@ static bool handle(struct worker *worker, const struct message_received *receive
     case MESSAGE_FILE:
         pass_file(worker, message, fds);
         return true;
+    case MESSAGE_RETIRE:
+        worker_retire(worker);
+        if (worker->state == WORKER_BUSY)
+            batch_withdraw(&worker->batch);
+        message_send(worker->socket.fd, *message, NULL, NULL);
+        return true;
     case MESSAGE_LOG:
         if (worker->death != WORKER_DEATH_UNLOGGED)
             log_print(log_known_priority(message->log.priority), "[pool:%s] worker %d: %s",

@@ -15,6 +15,10 @@ typedef struct brood_exchange brood_exchange;
 typedef void brood_application_fn(brood_exchange *exchange, void *context);
 void brood_application_add(brood_module *section, brood_application_fn *serve, void *context);
 
+/* Sends the section's application one warm_up request, in this process. Returns NULL, or the cause
+ * of the failure. */
+const char *brood_application_warm_up(brood_module *section, const char *url);
+
 /* ---- The request ---- */
 
 struct brood_variable {
@@ -67,6 +71,9 @@ bool brood_response_has_left(const brood_exchange *exchange);
 
 /* Whether a write or a flush has found that the client has gone. */
 bool brood_response_is_abandoned(const brood_exchange *exchange);
+
+/* Makes this response the worker's last. */
+void brood_response_retire_after(brood_exchange *exchange);
 
 /* The visitor gets a 500, or a broken connection if the response has begun to leave. The cause is
  * logged. */

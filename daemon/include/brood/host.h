@@ -22,9 +22,10 @@ enum brood_thread {
     BROOD_THREAD_HARMLESS, /* it starts again after a fork, or no job misses it */
 };
 
-/* What a section names. One of them is not NULL. */
+/* What a section names. One of the first three is not NULL. */
 struct brood_code {
     const char *script, *module, *wsgi;
+    char *const *warm_up; /* ends with NULL; or NULL */
 };
 
 /* The functions that take a module return 0, or the result of brood_fail. */
@@ -39,7 +40,8 @@ struct brood_interpreter {
     brood_hook_fn *finish, *freeze, *start, *exit;
 
     /* Writes the calling thread's stack as text, innermost frame first. It runs in a signal
-     * handler. Lines that do not begin with a space, or that contain `own_files`, are left out. */
+     * handler. Lines that do not begin with a space, or that contain `own_files`, are left out.
+     * That and `name_thread` may be NULL. */
     void (*dump_stack)(void);
     const char *own_files;
 
@@ -70,6 +72,12 @@ void brood_host_remove_later(const char *path);
 
 /* Says that reading the dataset copies it, so that workers must be replaced as they grow. */
 void brood_host_reading_copies(void);
+
+/* Makes the running job its worker's last, since the interpreter is no longer fit for another. */
+void brood_host_retire_after(brood_job *job);
+
+/* In a worker: whether it is replaced after every job. */
+bool brood_host_is_single_use(void);
 
 /* Replies with an integer of any size, given as an optional minus and decimal digits. */
 void brood_host_reply_big_int(brood_job *job, const char *digits, size_t len);

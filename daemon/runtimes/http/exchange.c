@@ -70,6 +70,12 @@ bool brood_response_is_abandoned(const brood_exchange *exchange)
     return exchange->client_has_gone;
 }
 
+void brood_response_retire_after(brood_exchange *exchange)
+{
+    if (exchange->job->courier->retire)
+        exchange->job->courier->retire();
+}
+
 /* Reads a number of up to 18 digits that fills `text`. */
 static bool read_number(brood_str text, uint64_t *number)
 {

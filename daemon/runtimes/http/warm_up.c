@@ -75,15 +75,12 @@ static const char *script_name_of(const struct conf *conf, const struct conf_plu
     return NULL;
 }
 
-bool warm_up_run(const struct conf *conf, const struct conf_plugin *section)
+bool warm_up_request(const struct conf *conf, const struct conf_plugin *section, const char *url)
 {
     const struct job_type *application =
         applications_mount(section->name, script_name_of(conf, section));
-    if (section->warm_up && !application)
+    if (!application)
         return build_fail("%s:%u: the section \"%s\" has a warm_up, but is no application",
                           conf->path, section->line, section->name);
-    for (char **url = section->warm_up; url && *url; url++)
-        if (!request(application, conf, section, *url))
-            return false;
-    return true;
+    return request(application, conf, section, url);
 }

@@ -112,6 +112,11 @@ void brood_host_reply_big_int(brood_job *job, const char *digits, size_t len)
         resp_write_big_int(&job->job->reply, digits, len);
 }
 
+void brood_host_retire_after(brood_job *job)
+{
+    job->job->courier->retire();
+}
+
 void brood_reply_double(brood_job *job, double value)
 {
     if (admit(job, 0))

@@ -9,7 +9,8 @@ bool python_build_all(const struct conf *conf)
         return false;
     /* What an application makes at its first request becomes part of the dataset. */
     for (size_t i = 0; i < conf->python_count; i++)
-        if (!warm_up_run(conf, &conf->pythons[i]))
-            return false;
+        for (char **url = conf->pythons[i].warm_up; url && *url; url++)
+            if (!warm_up_request(conf, &conf->pythons[i], *url))
+                return false;
     return true;
 }
