@@ -43,16 +43,17 @@ install: all
 	$(call fill,systemd/brood.socket.in,lib/systemd/system/brood@.socket,$(TENANT))
 	echo Installed brood under $(INSTALLED)
 
-DEB_PACKAGES := build-essential debhelper lintian
+DEB_PACKAGES := build-essential debhelper lintian libpcre2-dev
 DEB := $(BUILD)/deb
 
 # dpkg-buildpackage writes into the source and beside it, so it gets a copy. It is also given
-# the sources of llhttp that this build uses, so that their package need not be installed.
-deb: | $(LLHTTP)
+# the sources of llhttp and the headers of PHP, so that their packages need not be installed.
+deb: | $(LLHTTP) $(BUILD)/unpacked/php8.2-dev
 	@.ci/need $(BUILD_PACKAGES) $(DEB_PACKAGES)
 	rm -rf $(DEB) && mkdir -p $(DEB)/brood
 	tar -c --exclude='*.so' --exclude=node_modules --exclude=.venv \
 	    $(filter-out build $(BUILD),$(wildcard *)) | tar -x -C $(DEB)/brood
 	cd $(DEB)/brood && MAKEFLAGS= DEB_BUILD_OPTIONS=terse LLHTTP=$(abspath $(LLHTTP)) \
-	    dpkg-buildpackage --build=binary --no-sign --build-profiles=pkg.brood.own-llhttp
+	    BROOD_BUILD=$(abspath $(BUILD)) OWN_PHP_CONFIG=$(TEST_PHP_CONFIG) dpkg-buildpackage \
+	    --build=binary --no-sign --build-profiles=pkg.brood.own-llhttp,pkg.brood.own-php
 	lintian --fail-on error $(DEB)/brood_$(VERSION)_*.changes

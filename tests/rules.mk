@@ -50,21 +50,16 @@ test-programs: all units $(TEST_MODULES)
 $(BUILD)/unpacked/%:
 	.ci/unpack $@ $* $(WITH)
 
-PHP_LIBRARIES := libargon2-1 libcurl4 libedit2 libffi8 libicu72 libonig5 libpcre2-8-0 libsodium23 \
-    libssl3 libxml2 libxslt1.1 tzdata
-TEST_PACKAGES += $(PHP_LIBRARIES)
-$(BUILD)/unpacked/php8.2-cli: WITH := $(addprefix php8.2-,common opcache readline curl intl \
-    mbstring xml igbinary redis)
-$(BUILD)/unpacked/php8.2-cli: tests/scenario/bin/php
-test-programs: $(BUILD)/unpacked/php8.2-cli $(BUILD)/unpacked/nginx
+test-programs: $(BUILD)/unpacked/nginx
 
 include tests/scenario/heap/rules.mk
 include tests/scenario/python/rules.mk
+include tests/scenario/php/rules.mk
 include tests/systemd/rules.mk
 
 test:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
-	@$(SUBMAKE) -s test-programs test-pythons
+	@$(SUBMAKE) -s test-programs test-pythons test-phps
 	@$(MAKE) --no-print-directory -s sanitized
 	@$(PYTEST) $(or $(TESTS),tests)
 	@$(if $(TESTS),,$(MAKE) --no-print-directory test-sanitized)
@@ -77,10 +72,10 @@ sanitized:
 	@ln -sfn ../lib $(BUILD)/sanitized/lib
 
 # Runs the scenarios again with that broker, apart from those about the heap or a master alone.
-test-sanitized: test-programs test-pythons sanitized
+test-sanitized: test-programs test-pythons test-phps sanitized
 	@BROOD_BROKER=$(abspath $(BUILD))/sanitized/bin/brood $(PYTEST) $(or $(TESTS),tests/scenario \
 	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py python_leftovers.py \
-	    python_packages.py wsgi_frameworks.py wsgi_reloads.py))
+	    python_packages.py php_applications.py wsgi_frameworks.py wsgi_reloads.py))
 
 # The chaos test at full length. SEED chooses the jobs and the faults.
 SEED ?= 1
@@ -92,7 +87,7 @@ C_FILES = $(shell find allocator conf daemon ipc tests examples -name '*.[ch]')
 
 lint:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES) $(LINT_PACKAGES)
-	@$(SUBMAKE) -s lint-format lint-python lint-types lint-circles lint-glibc \
+	@$(SUBMAKE) -s lint-format lint-python lint-types lint-circles lint-glibc lint-php \
 	    $(addprefix tidy/,$(filter %.c,$(C_FILES)))
 
 .PHONY: lint-format lint-python lint-types lint-circles lint-glibc

@@ -1,36 +1,12 @@
 <?php
 // php fork.php MIB CHILDREN
 //
-// Builds the fragmented heap: an object, a short string and a two-element array for each item, up
-// to MIB on PHP's own allocator, of which a random 30% are then freed. Then it forks the children
-// one after another. Each prints a line of JSON with what it cost to reach its first statement.
+// Builds the fragmented heap, and forks the children one after another. Each prints a line of JSON
+// with what it cost to reach its first statement.
 
-// memory_get_usage() counts nothing under USE_ZEND_ALLOC=0, so the size is fixed as a number of
-// items: an object (80 bytes), a string (40), an array (216), a place in the list (16), and the
-// allocator's slack.
-const ITEM_BYTES = 366;
+require __DIR__ . '/php_scripts/fragmented.php';
 
-final class Item
-{
-    public function __construct(public string $name, public array $pair)
-    {
-    }
-}
-
-ini_set('memory_limit', '-1');
-gc_disable();
-mt_srand(1);
-
-$count = intdiv((int)$argv[1] << 20, ITEM_BYTES);
-$items = new SplFixedArray($count);
-for ($i = 0; $i < $count; $i++) {
-    $items[$i] = new Item("item-$i", [$i, $i + 1]);
-}
-for ($i = 0; $i < $count; $i++) {
-    if (mt_rand(0, 9) < 3) {
-        $items[$i] = null;
-    }
-}
+$items = fragmented_heap((int)$argv[1]);
 
 for ($child = 0; $child < (int)$argv[2]; $child++) {
     $before = hrtime(true);

@@ -10,6 +10,9 @@ BENCH_PROGRAMS := $(BUILD)/brood $(addprefix $(BENCH)/,load rows bare_loop gearm
     $(addprefix $(BUILD)/unpacked/,php8.2-fpm gearman-job-server)
 BENCH_RUN = BROOD_BUILD=$(abspath $(BUILD)) PYTHONPATH=tests/scenario $(PYTHON) tests/bench/run.py
 
+BENCH_PACKAGES += $(PHP_LIBRARIES)
+BENCH_PROGRAMS += test-phps
+
 # May add to BENCH_PACKAGES and BENCH_PROGRAMS.
 -include tests/bench/malloc/rules.mk
 

@@ -26,6 +26,7 @@ static const char usage[] =
     "  --seed N          for the keys\n"
     "  --payload BYTES   the size of what stands for {payload}\n"
     "  --expect TEXT     how every reply must end; {} is the last key of its request\n"
+    "  --pause MS        how long the client sleeps before each batch\n"
     "  --reconnect 1     a new connection for each batch";
 
 enum { MAX_KEYS = 64 };
@@ -35,7 +36,7 @@ static const char key_mark[] = "########";
 static struct {
     const char *address, *expect;
     const struct protocol *protocol;
-    uint64_t connections, pipeline, jobs, keys, seed, payload;
+    uint64_t connections, pipeline, jobs, keys, seed, payload, pause_ms;
     double seconds;
     bool reconnect;
 } options = {.expect = "", .connections = 1, .pipeline = 1, .keys = 1, .seconds = 1};
@@ -174,6 +175,8 @@ static void start_batch(struct connection *connection)
                 digits[d] = (char)('0' + key % 10);
         }
     connection->sent = connection->answered = 0;
+    if (options.pause_ms)
+        usleep(1000 * options.pause_ms);
     connection->started_ns = clock_ns();
     if (options.reconnect)
         open_connection(connection);
@@ -248,15 +251,14 @@ static double run(struct connection *connections, double seconds, uint64_t jobs)
 static char **read_options(int argc, char **argv)
 {
     static const struct option names[] = {
-        {"protocol", 1, NULL, 'P'},  {"connections", 1, NULL, 'c'},
-        {"pipeline", 1, NULL, 'p'},  {"seconds", 1, NULL, 't'},
-        {"jobs", 1, NULL, 'j'},      {"keys", 1, NULL, 'k'},
-        {"seed", 1, NULL, 's'},      {"payload", 1, NULL, 'b'},
-        {"reconnect", 1, NULL, 'r'}, {"expect", 1, NULL, 'e'},
-        {NULL, 0, NULL, 0}};
+        {"protocol", 1, NULL, 'P'}, {"connections", 1, NULL, 'c'}, {"pipeline", 1, NULL, 'p'},
+        {"seconds", 1, NULL, 't'},  {"jobs", 1, NULL, 'j'},        {"keys", 1, NULL, 'k'},
+        {"seed", 1, NULL, 's'},     {"payload", 1, NULL, 'b'},     {"reconnect", 1, NULL, 'r'},
+        {"expect", 1, NULL, 'e'},   {"pause", 1, NULL, 'w'},       {NULL, 0, NULL, 0}};
     uint64_t *const numbers[128] = {
         ['c'] = &options.connections, ['p'] = &options.pipeline, ['j'] = &options.jobs,
-        ['k'] = &options.keys,        ['s'] = &options.seed,     ['b'] = &options.payload};
+        ['k'] = &options.keys,        ['s'] = &options.seed,     ['b'] = &options.payload,
+        ['w'] = &options.pause_ms};
     options.protocol = protocol_find("resp2");
     for (int option; (option = getopt_long(argc, argv, "+", names, NULL)) != -1;) {
         if (numbers[option])

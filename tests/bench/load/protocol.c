@@ -91,7 +91,7 @@ static void fastcgi_parameter(struct buffer *out, const char *name, const char *
     buffer_printf(out, "%s%s", name, value);
 }
 
-/* The words are a script's path and the query string. */
+/* The words are a script's path, the query string and the cookies. */
 static void fastcgi_encode(struct buffer *out, char **words)
 {
     unsigned char begin[8] = {0, FCGI_RESPONDER, FCGI_KEEP_CONN};
@@ -99,6 +99,11 @@ static void fastcgi_encode(struct buffer *out, char **words)
     fastcgi_parameter(&parameters, "REQUEST_METHOD", "GET");
     fastcgi_parameter(&parameters, "SCRIPT_FILENAME", words[0]);
     fastcgi_parameter(&parameters, "QUERY_STRING", words[1] ? words[1] : "");
+    if (words[1] && words[2]) {
+        fastcgi_parameter(&parameters, "REQUEST_URI", "/");
+        fastcgi_parameter(&parameters, "HTTP_HOST", "bench");
+        fastcgi_parameter(&parameters, "HTTP_COOKIE", words[2]);
+    }
     fastcgi_record(out, FCGI_BEGIN, begin, sizeof begin);
     fastcgi_record(out, FCGI_PARAMS, buffer_bytes(&parameters), buffer_size(&parameters));
     fastcgi_record(out, FCGI_PARAMS, NULL, 0);
