@@ -119,9 +119,9 @@ static void collapse_what_is_used(char *start, size_t size)
 /* A library's first mapping stays, since debuggers and the dynamic linker know it by its file. */
 static bool is_worth_packing(const struct mapping *mapping)
 {
-    struct dl_find_object library;
-    if (!mapping->is_private || _dl_find_object(mapping->start, &library) != 0 ||
-        library.dlfo_map_start == mapping->start)
+    Dl_info library;
+    if (!mapping->is_private || !dladdr(mapping->start, &library) ||
+        library.dli_fbase == mapping->start)
         return false;
     if (mapping->written_kib || (mapping->protection & PROT_WRITE))
         return mapping->size <= LARGEST_DATA;
