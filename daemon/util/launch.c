@@ -11,6 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -24,6 +25,15 @@ static struct {
     char folder[PATH_MAX];
     int library, host;
 } installed = {.library = -1, .host = -1};
+
+static struct rlimit usual_descriptors; /* zero until the limit has been raised */
+
+void launch_raise_descriptor_limit(void)
+{
+    getrlimit(RLIMIT_NOFILE, &usual_descriptors);
+    setrlimit(RLIMIT_NOFILE,
+              &(struct rlimit){usual_descriptors.rlim_max, usual_descriptors.rlim_max});
+}
 
 /* Moves a descriptor above those that the master gets, so that placing one overwrites no other. */
 static int lift(int fd)
@@ -157,7 +167,14 @@ static int run(const struct conf *conf, int output, int socket, int text, pid_t 
     posix_spawn_file_actions_adddup2(&actions, installed.host, PROCESS_HOST_FD);
     posix_spawn_file_actions_addclosefrom_np(&actions, PROCESS_HOST_FD + 1);
     posix_spawn_file_actions_addopen(&actions, STDIN_FILENO, "/dev/null", O_RDWR, 0);
+    /* It inherits the limit. Lowering it afterwards would upset a program that has read it. */
+    struct rlimit own;
+    bool is_raised = usual_descriptors.rlim_max && getrlimit(RLIMIT_NOFILE, &own) == 0;
+    if (is_raised)
+        setrlimit(RLIMIT_NOFILE, &(struct rlimit){usual_descriptors.rlim_cur, own.rlim_max});
     int error = spawn_host(conf, &actions, pid);
+    if (is_raised)
+        setrlimit(RLIMIT_NOFILE, &own);
     posix_spawn_file_actions_destroy(&actions);
     return error;
 }

@@ -6,6 +6,9 @@
 
 #include <sys/types.h>
 
+/* Raises this process's limit on open files. Masters still get the one that it had. */
+void launch_raise_descriptor_limit(void);
+
 /* The environment variables that tell a master how it was started. */
 #define LAUNCH_INI "BROOD_INI"       /* the ini file's name, for messages */
 #define LAUNCH_FOLDER "BROOD_FOLDER" /* and its folder, which no moved link can change */

@@ -15,10 +15,11 @@ def rows_file(kind, count):
     path = OUTPUT / "data" / f"{count}.{kind}"
     if not path.exists() or path.stat().st_mtime < (SOURCES / "rows.c").stat().st_mtime:
         path.parent.mkdir(exist_ok=True)
-        with open(path.with_name("partial"), "w") as partial:
+        draft = path.with_name(path.name + ".partial")
+        with open(draft, "w") as partial:
             timed([OUTPUT / "rows", kind, count] if kind == plain
                   else ["gzip", "-c", rows_file(plain, count)], stdout=partial)
-        path.with_name("partial").rename(path)
+        draft.rename(path)
     return path
 
 

@@ -12,8 +12,8 @@
 #include "daemon/broker/life/reaper.h"
 #include "daemon/broker/life/reload.h"
 #include "daemon/broker/life/sockets.h"
-#include "daemon/broker/life/spawn.h"
 #include "daemon/broker/life/status.h"
+#include "daemon/util/launch.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -93,7 +93,7 @@ int broker_main(const char *path, int ready_fd)
     handle_signals();
     log_queue_start();
     status_init();
-    spawn_init();
+    launch_raise_descriptor_limit();
     reaper_init();
     notify_init(ready_fd);
 
