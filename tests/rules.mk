@@ -24,7 +24,7 @@ TEST_MODULES := $(patsubst tests/scenario/modules/%.c,$(BUILD)/modules/%.so, \
 FUZZERS := $(patsubst tests/fuzz/%.c,%,$(wildcard tests/fuzz/fuzz_*.c))
 FUZZ_SECONDS ?= 600
 
-.PHONY: test sanitized test-sanitized soak test-programs units lint fuzz
+.PHONY: test test-setup sanitized test-sanitized soak test-programs units lint fuzz
 
 $(BUILD)/unit/%: $(BUILD)/obj/tests/unit/%.o $(BUILD)/libbrood.a
 	@mkdir -p $(@D)
@@ -57,12 +57,13 @@ include tests/scenario/python/rules.mk
 include tests/scenario/php/rules.mk
 include tests/systemd/rules.mk
 
-test:
+test-setup:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
 	@$(SUBMAKE) -s test-programs test-pythons test-phps
 	@$(MAKE) --no-print-directory -s sanitized
+
+test: test-setup
 	@$(PYTEST) $(or $(TESTS),tests)
-	@$(if $(TESTS),,$(MAKE) --no-print-directory test-sanitized)
 
 # The unit tests and the broker, under ASan and UBSan and with the invariant checks. That broker
 # starts the plain build's masters, since a sanitizer would replace the heap that they freeze.
@@ -72,7 +73,7 @@ sanitized:
 	@ln -sfn ../lib $(BUILD)/sanitized/lib
 
 # Runs the scenarios again with that broker, apart from those about the heap or a master alone.
-test-sanitized: test-programs test-pythons test-phps sanitized
+test-sanitized: test-setup
 	@BROOD_BROKER=$(abspath $(BUILD))/sanitized/bin/brood $(PYTEST) $(or $(TESTS),tests/scenario \
 	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py python_leftovers.py \
 	    python_packages.py php_applications.py wsgi_frameworks.py wsgi_reloads.py))
