@@ -98,7 +98,8 @@ static void take_step(struct batch *batch, struct channel *worker, const uint8_t
 
 static void check_channel(const uint8_t *data, size_t size)
 {
-    static const struct job_handler handler = {make_room, take_reply, fail, NULL};
+    static const struct job_handler handler = {
+        .make_room = make_room, .take_reply = take_reply, .fail = fail};
     struct batch_terms terms = {.max_reply = MAX_PAYLOAD, .give_back = give_back};
     struct batch batch;
     struct channel worker;
