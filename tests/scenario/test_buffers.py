@@ -42,6 +42,21 @@ def test_a_client_that_fills_the_total_and_never_reads_makes_way(daemon):
     assert "has lost its replies" in daemon.log() and len(hoarder.file.read()) < 4 * MIB
 
 
+def test_a_client_that_never_reads_cannot_stay_by_writing(daemon):
+    daemon.start(ini(None, {"max_total_buffer": "1M"}, workers=1, timeout="1s"))
+    hoarder = daemon.wire().send("fill", 4 * MIB)
+
+    def is_cut_off():
+        try:
+            hoarder.socket.send(encode("PING"), socket.MSG_DONTWAIT)
+        except ConnectionError:
+            return True
+    wait_for(lambda: buffered(daemon) > MIB)
+    wait_for(is_cut_off)
+    assert "has lost its replies" in daemon.log()
+    assert len(daemon.wire().call("fill", MIB)) == MIB
+
+
 def test_the_record_of_each_waiting_request_counts(daemon):
     daemon.start(ini(None, {"max_total_buffer": "2M"}, workers=1))
     held, before = occupy(daemon), daemon.status()["broker"]["private_bytes"]

@@ -204,7 +204,9 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     } else if (size >= 0) {
         account_add(&connection->account, ACCOUNT_INPUT, keeps ? (size_t)size : 0);
         connection->peer_is_done = size == 0;
-        connection->active_at = events_now;
+        /* Input that is thrown away must not excuse replies that are left unread. */
+        if (keeps || !outbox_has_output(&connection->outbox))
+            connection->active_at = events_now;
     }
 }
 

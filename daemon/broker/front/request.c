@@ -47,11 +47,16 @@ struct request *request_new(struct connection *connection)
     return request ? enqueue(request) : NULL;
 }
 
+/* A job's storage holds its bytes, or the buffer of a large one, and later a short reply. */
+static struct request *allocate_job(struct connection *connection, size_t size)
+{
+    return allocate(connection, size > SHORT_REPLY && size < FRAME_LARGE ? size : SHORT_REPLY);
+}
+
 struct request *request_new_job(struct connection *connection, size_t size)
 {
     struct inbox *inbox = &connection->inbox;
-    struct request *request =
-        allocate(connection, size > SHORT_REPLY && size < FRAME_LARGE ? size : SHORT_REPLY);
+    struct request *request = allocate_job(connection, size);
     if (!request)
         return NULL;
     request->job.size = (uint32_t)size;
@@ -73,7 +78,7 @@ struct request *request_new_job(struct connection *connection, size_t size)
 struct request *request_new_job_of(struct connection *connection, struct buffer *bytes)
 {
     size_t size = buffer_size(bytes);
-    struct request *request = allocate(connection, size < FRAME_LARGE ? size : sizeof *bytes);
+    struct request *request = allocate_job(connection, size);
     if (request) {
         request->job.size = (uint32_t)size;
         request->job.bytes = buffer_bytes(bytes);
