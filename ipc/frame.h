@@ -12,6 +12,9 @@ enum frame_kind {
     /* A job, and how its reply is to be written. */
     FRAME_JOB_RESP2,
     FRAME_JOB_RESP3,
+    /* The same two, with a file that the worker asks for with MESSAGE_WANT_FILE. */
+    FRAME_JOB_FILE_RESP2,
+    FRAME_JOB_FILE_RESP3,
     FRAME_JOB_HTTP, /* http_frame.h */
     /* Bytes of a reply, of which more will follow. */
     FRAME_REPLY_PART,

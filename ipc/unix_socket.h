@@ -18,3 +18,10 @@ int unix_socket_listen_abstract(const char *name);
 
 /* The user at the other end of a connection, or (uid_t)-1. */
 uid_t unix_socket_peer_user(int fd);
+
+/* As send, without blocking. The descriptor `file` goes with the first byte. */
+ssize_t unix_socket_send_file(int fd, const char *bytes, size_t size, int file);
+
+/* As recv. It sets `file` to the one descriptor that came along, or to one of these. */
+enum { UNIX_SOCKET_NO_FILE = -1, UNIX_SOCKET_LOST_FILE = -2 };
+ssize_t unix_socket_receive_file(int fd, char *space, size_t size, int *file);

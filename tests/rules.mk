@@ -6,6 +6,8 @@ TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev nodejs \
     $(if $(shell command -v npm),,npm)
 # The sources from which a test makes a locale.
 TEST_PACKAGES += locales
+# The library alone, which downloads no signatures.
+TEST_PACKAGES += libclamav-dev
 TEST_PACKAGES += libgomp1 libopenblas0-pthread valgrind
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy
 FUZZ_PACKAGES := clang libclang-rt-14-dev

@@ -1,15 +1,17 @@
 #include "daemon/cli/cli.h"
+#include "daemon/cli/filling.h"
 #include "daemon/cli/link.h"
 #include "daemon/util/log.h"
 #include "daemon/util/render.h"
 #include "ipc/frame.h"
-#include "ipc/resp_write.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -18,49 +20,68 @@ enum {
     MAX_KEPT = 256 << 20,   /* bytes of unanswered jobs, which may have to be sent again */
 };
 
+/* Why a line was not sent: an errno, or one of these. */
+enum { TOO_FEW_FIELDS = -1, NOT_A_FILE = -2, HAS_NUL = -3 };
+
+/* An unanswered line. Its bytes follow. */
+struct note {
+    size_t size;
+    int fault; /* 0 if it was sent */
+};
+
 struct call {
     const struct options *options;
     enum render_style style;
     struct link link;
-    struct buffer input, output, word;
-    bool has_hole;   /* some argument has a {} */
-    bool skips_line; /* until its end, having refused its start */
+    struct filling filling;
+    struct buffer input, output;
+    size_t searched;  /* how much of the input is known to have no line end */
+    bool wants_input; /* there is no whole line in it */
+    bool is_input_over;
+    bool skips_line;     /* until its end, having refused its start */
+    bool keeps_notes;    /* lines are echoed, or can fail without being sent */
+    struct buffer notes; /* one for each unanswered line */
     uint64_t sent, answered;
     bool has_failed;
 };
 
-/* On such short text, strstr would take a tenth of the time that a line costs. */
-static const char *find_hole(const char *pattern)
+static int queue_job(struct call *call, struct resp_string piece)
 {
-    while ((pattern = strchr(pattern, '{')) && pattern[1] != '}')
-        pattern++;
-    return pattern;
-}
-
-static void write_filled(struct call *call, const char *pattern, struct resp_string filling)
-{
-    struct buffer *word = &call->word;
-    buffer_truncate(word, 0);
-    for (const char *hole; (hole = find_hole(pattern)); pattern = hole + 2) {
-        buffer_append(word, pattern, (size_t)(hole - pattern));
-        buffer_append(word, filling.bytes, filling.size);
-    }
-    buffer_append(word, pattern, strlen(pattern));
-    resp_write_string(&(struct resp_writer){.out = &call->link.out}, word->data, buffer_size(word));
-}
-
-static void queue_job(struct call *call, struct resp_string filling)
-{
-    const struct options *options = call->options;
-    struct resp_writer writer = {.out = &call->link.out};
-    resp_write_array(&writer, options->word_count + !call->has_hole);
-    resp_write_text(&writer, options->words[0]);
-    for (size_t i = 1; i < options->word_count; i++)
-        write_filled(call, options->words[i], filling);
-    if (!call->has_hole)
-        resp_write_string(&writer, filling.bytes, filling.size);
+    if (!filling_write(&call->filling, piece, &call->link.out))
+        return TOO_FEW_FIELDS;
     link_end_request(&call->link);
+    return 0;
+}
+
+static int queue_job_with_file(struct call *call, struct resp_string line)
+{
+    char path[PATH_MAX];
+    if (line.size >= sizeof path)
+        return ENAMETOOLONG;
+    if (memchr(line.bytes, '\0', line.size))
+        return HAS_NUL;
+    *(char *)mempcpy(path, line.bytes, line.size) = '\0';
+    /* Merely opening a device or a FIFO can block, or have an effect. */
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return errno;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? EISDIR : NOT_A_FILE;
+    int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (file < 0)
+        return errno;
+    filling_write(&call->filling, (struct resp_string){"{}", 2}, &call->link.out);
+    link_end_request_with(&call->link, file);
+    return 0;
+}
+
+static void count_line(struct call *call, struct resp_string line, int fault)
+{
     call->sent++;
+    if (!call->keeps_notes)
+        return;
+    buffer_append(&call->notes, &(struct note){line.size, fault}, sizeof(struct note));
+    buffer_append(&call->notes, line.bytes, line.size);
 }
 
 /* Returns how many bytes it has read, or -1. */
@@ -87,6 +108,7 @@ static bool queue_file(struct call *call, const char *path)
         continue;
     if (size == 0)
         queue_job(call, (struct resp_string){call->input.data, buffer_size(&call->input)});
+    call->sent++;
     return size == 0;
 }
 
@@ -100,51 +122,113 @@ static void queue_line(struct call *call, struct resp_string line)
     if (!call->sent && line.size >= 3 && memcmp(line.bytes, bom, 3) == 0)
         line = (struct resp_string){line.bytes + 3, line.size - 3};
     line.size -= line.size && line.bytes[line.size - 1] == '\r';
-    queue_job(call, line);
+    count_line(call, line,
+               call->options->files ? queue_job_with_file(call, line) : queue_job(call, line));
 }
 
 /* No daemon takes a line of this size. The size alone is sent, so that the refusal comes in its
  * turn. */
 static void skip_line(struct call *call)
 {
-    buffer_printf(&call->link.out, "*1\r\n$%zu\r\n", buffer_size(&call->input));
-    link_end_request(&call->link);
-    call->sent++;
+    if (!call->options->files) {
+        buffer_printf(&call->link.out, "*1\r\n$%zu\r\n", buffer_size(&call->input));
+        link_end_request(&call->link);
+    }
+    count_line(call, (struct resp_string){"", 0}, call->options->files ? ENAMETOOLONG : 0);
     call->skips_line = true;
 }
 
-/* Queues the whole lines among the last `fresh` bytes of input; with none fresh, the unended one.
- */
-static void queue_lines(struct call *call, size_t fresh)
+/* Queues the whole lines of the input, and at its end the unended one. A file waits until the one
+ * before it has left. */
+static void queue_lines(struct call *call)
 {
-    const char *start = buffer_bytes(&call->input), *line = start;
+    if (call->wants_input)
+        return;
+    const char *start = buffer_bytes(&call->input), *line = start, *at = start + call->searched;
     const char *end = start + buffer_size(&call->input);
-    for (const char *at = end - fresh; (at = memchr(at, '\n', (size_t)(end - at))); line = ++at)
-        queue_line(call, (struct resp_string){line, (size_t)(at - line)});
-    if (!fresh && line < end)
-        queue_line(call, (struct resp_string){line, (size_t)(end - line)});
+    while (at && (!call->options->files || link_is_flushed(&call->link))) {
+        at = memchr(at, '\n', (size_t)(end - at));
+        if (!at && !(call->is_input_over && line < end))
+            break;
+        queue_line(call, (struct resp_string){line, (size_t)((at ?: end) - line)});
+        line = at ? ++at : end;
+    }
     buffer_consume(&call->input, (size_t)(line - start));
-    if (buffer_size(&call->input) > FRAME_MAX_SIZE)
+    call->wants_input = !at;
+    if (!at && buffer_size(&call->input) > FRAME_MAX_SIZE)
         skip_line(call);
-    if (call->skips_line)
+    if (!at && call->skips_line)
         buffer_free(&call->input);
+    call->searched = at ? 0 : buffer_size(&call->input);
+}
+
+static struct note first_note(const struct call *call)
+{
+    struct note note = {0};
+    if (buffer_size(&call->notes))
+        memcpy(&note, buffer_bytes(&call->notes), sizeof note);
+    return note;
+}
+
+static void report_failure(struct call *call, struct resp_string reply)
+{
+    call->has_failed = true;
+    char place[PATH_MAX + 32] = "";
+    if (call->options->lines)
+        snprintf(place, sizeof place, "line %" PRIu64 ": ", call->answered);
+    size_t used = strlen(place), size = first_note(call).size;
+    if (call->options->files)
+        snprintf(place + used, sizeof place - used,
+                 "%.*s: ", (int)(size < PATH_MAX ? size : PATH_MAX),
+                 buffer_bytes(&call->notes) + sizeof(struct note));
+    fprintf(stderr, "%s%.*s\n", place, (int)reply.size - 3, reply.bytes + 1);
 }
 
 static void print_reply(struct call *call, struct resp_string reply)
 {
     call->answered++;
+    if (call->options->echo && buffer_size(&call->notes)) {
+        buffer_append(&call->output, buffer_bytes(&call->notes) + sizeof(struct note),
+                      first_note(call).size);
+        buffer_append(&call->output, "\t", 1);
+    }
     if (*reply.bytes != '-' || call->style == RENDER_JSON)
         render_reply(&call->output, reply, call->style);
     else if (call->style == RENDER_LINE)
         buffer_append(&call->output, "\n", 1);
-    if (*reply.bytes != '-')
-        return;
-    call->has_failed = true;
-    if (call->options->lines)
-        fprintf(stderr, "line %" PRIu64 ": %.*s\n", call->answered, (int)reply.size - 3,
-                reply.bytes + 1);
-    else
-        fprintf(stderr, "%.*s\n", (int)reply.size - 3, reply.bytes + 1);
+    if (*reply.bytes == '-')
+        report_failure(call, reply);
+    if (buffer_size(&call->notes))
+        buffer_consume(&call->notes, sizeof(struct note) + first_note(call).size);
+}
+
+/* Answers the lines that were not sent, once their turn has come. */
+static void print_faults(struct call *call)
+{
+    for (int fault; (fault = first_note(call).fault);) {
+        char text[160];
+        if (fault == TOO_FEW_FIELDS)
+            snprintf(text, sizeof text, "-ERR the line has no field %zu\r\n",
+                     call->filling.fields_needed);
+        else
+            snprintf(text, sizeof text, "-ERR cannot open the file: %s\r\n",
+                     fault == NOT_A_FILE ? "it is not a regular file"
+                     : fault == HAS_NUL  ? "its name has a NUL; give one name on each line"
+                                         : strerror(fault));
+        print_reply(call, (struct resp_string){text, strlen(text)});
+    }
+}
+
+static bool print_replies(struct call *call)
+{
+    print_faults(call);
+    for (struct resp_string reply; link_take(&call->link, &reply); print_faults(call))
+        print_reply(call, reply);
+    size_t printed = buffer_size(&call->output);
+    if (printed && (fwrite(call->output.data, 1, printed, stdout) < printed || fflush(stdout)))
+        return false;
+    buffer_truncate(&call->output, 0);
+    return true;
 }
 
 static bool connect_to_pool(const struct options *options, struct link *link)
@@ -158,11 +242,10 @@ static bool connect_to_pool(const struct options *options, struct link *link)
     return is_open;
 }
 
-/* RESP3 tells maps, booleans and doubles from arrays, integers and strings. */
-static bool switch_to_resp3(struct link *link)
+static bool set_mode(struct link *link, const char *command, const char *mode)
 {
     struct resp_string reply;
-    link_queue(link, (const char *const[]){"HELLO", "3", NULL});
+    link_queue(link, (const char *const[]){command, mode, NULL});
     if (!link_await(link, &reply))
         return false;
     if (*reply.bytes == '-')
@@ -174,7 +257,9 @@ static bool open_link(const struct options *options, struct link *link)
 {
     if (!connect_to_pool(options, link))
         return false;
-    if (!options->json || switch_to_resp3(link))
+    /* RESP3 tells maps, booleans and doubles from arrays, integers and strings. */
+    if ((!options->json || set_mode(link, "HELLO", "3")) &&
+        (!options->files || set_mode(link, "CLIENT", "FILES")))
         return true;
     link_close(link);
     return false;
@@ -191,39 +276,41 @@ static int reconnect(struct call *call)
 }
 
 /* Input is read and output written as each comes, so that it also works as a co-process. */
-static bool converse(struct call *call, bool has_lines)
+static bool converse(struct call *call)
 {
-    while (has_lines || call->answered < call->sent) {
-        bool wants_lines = has_lines && call->sent - call->answered < MAX_UNANSWERED &&
-                           call->link.ended - call->link.sent < (size_t)16 * READ_SIZE &&
-                           call->link.ended < MAX_KEPT;
-        int ready = link_exchange(&call->link, wants_lines ? STDIN_FILENO : -1);
+    while (!call->is_input_over || !call->wants_input || call->answered < call->sent) {
+        bool reads = !call->is_input_over && call->wants_input &&
+                     call->sent - call->answered < MAX_UNANSWERED &&
+                     call->link.ended - call->link.sent < (size_t)16 * READ_SIZE &&
+                     call->link.ended + buffer_size(&call->notes) < MAX_KEPT;
+        int ready = link_exchange(&call->link, reads ? STDIN_FILENO : -1);
         if (ready == LINK_REFUSED)
             ready = reconnect(call);
         ssize_t size = ready > 0 ? read_input(call, STDIN_FILENO, "standard input") : ready;
         if (size < 0)
             return false;
         if (ready) {
-            queue_lines(call, (size_t)size);
-            has_lines = size > 0;
+            call->wants_input = false;
+            call->is_input_over = size == 0;
         }
-        for (struct resp_string reply; link_take(&call->link, &reply);)
-            print_reply(call, reply);
-        size_t printed = buffer_size(&call->output);
-        if (printed && (fwrite(call->output.data, 1, printed, stdout) < printed || fflush(stdout)))
+        queue_lines(call);
+        if (!print_replies(call))
             return false;
-        buffer_truncate(&call->output, 0);
     }
     return true;
 }
 
 int cli_call(const struct options *options)
 {
-    struct call call = {.options = options, .style = options->lines ? RENDER_LINE : RENDER_PLAIN};
+    struct call call = {.options = options,
+                        .style = options->lines ? RENDER_LINE : RENDER_PLAIN,
+                        .wants_input = true,
+                        .is_input_over = !options->lines,
+                        .keeps_notes = options->echo || options->files || options->split};
     if (options->json || options->raw)
         call.style = options->json ? RENDER_JSON : RENDER_RAW;
-    for (size_t i = 1; i < options->word_count; i++)
-        call.has_hole |= find_hole(options->words[i]) != NULL;
+    if (!filling_init(&call.filling, options))
+        return CLI_USAGE;
     if (!open_link(options, &call.link))
         return 1;
 
@@ -235,11 +322,12 @@ int cli_call(const struct options *options)
                                              : (const char *const *)options->words);
         call.sent++;
     }
-    succeeded = succeeded && converse(&call, options->lines);
+    succeeded = succeeded && converse(&call);
 
     link_close(&call.link);
     buffer_free(&call.input);
     buffer_free(&call.output);
-    buffer_free(&call.word);
+    buffer_free(&call.notes);
+    filling_free(&call.filling);
     return !succeeded || call.has_failed;
 }

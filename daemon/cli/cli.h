@@ -11,8 +11,9 @@ struct options {
     bool has_config;    /* it was given */
     const char *socket, *pool, *file;
     bool build, json, prometheus, watch, lines, list, raw;
-    const char *timeout;
-    char **words; /* what follows the options */
+    const char *timeout, *split;
+    bool files, echo; /* `files` sets `lines` too */
+    char **words;     /* what follows the options */
     size_t word_count;
 };
 

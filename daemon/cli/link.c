@@ -10,13 +10,17 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-enum { READ_SIZE = 256 << 10 };
+enum {
+    READ_SIZE = 256 << 10,
+    FILES_BUFFER = 8 << 10, /* lets some twenty descriptors be in flight */
+    RETRY_MS = 10,
+};
 
 static const char REFUSAL[] = "-ERR Protocol error: ";
 
 bool link_open(struct link *link, const char *path)
 {
-    *link = (struct link){.fd = unix_socket_connect(path)};
+    *link = (struct link){.fd = unix_socket_connect(path), .file = -1};
     if (link->fd < 0)
         log_print(LOG_ERR, "cannot connect to %s: %s", path, strerror(errno));
     return link->fd >= 0;
@@ -25,6 +29,8 @@ bool link_open(struct link *link, const char *path)
 void link_close(struct link *link)
 {
     close(link->fd);
+    if (link->file >= 0)
+        close(link->file);
     buffer_free(&link->in);
     buffer_free(&link->out);
     buffer_free(&link->sizes);
@@ -65,16 +71,35 @@ void link_resume(struct link *link, struct link *fresh)
     link_close(fresh);
 }
 
-static void send_some(struct link *link)
+/* False if the user has too many descriptors in flight, which poll cannot wait for. */
+static bool send_some(struct link *link)
 {
     size_t size = link->ended - link->sent;
     if (!size)
-        return;
-    ssize_t sent =
-        send(link->fd, buffer_bytes(&link->out) + link->sent, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+        return true;
+    const char *bytes = buffer_bytes(&link->out) + link->sent;
+    ssize_t sent = link->file >= 0 ? unix_socket_send_file(link->fd, bytes, size, link->file)
+                                   : send(link->fd, bytes, size, MSG_NOSIGNAL | MSG_DONTWAIT);
+    if (sent < 0 && (errno == EAGAIN || errno == ETOOMANYREFS))
+        return errno == EAGAIN;
     /* A daemon that has hung up may have said why, so a failure is left for the reading to find. */
-    if (sent >= 0 || errno != EAGAIN)
-        link->sent += sent < 0 ? size : (size_t)sent;
+    if (sent < 0)
+        shutdown(link->fd, SHUT_WR);
+    link->sent += sent < 0 ? size : (size_t)sent;
+    if (link->file >= 0)
+        close(link->file);
+    link->file = -1;
+    return true;
+}
+
+void link_end_request_with(struct link *link, int file)
+{
+    if (!link->sends_files)
+        setsockopt(link->fd, SOL_SOCKET, SO_SNDBUF, &(int){FILES_BUFFER}, sizeof(int));
+    link->sends_files = true;
+    link->file = file;
+    link_end_request(link);
+    send_some(link);
 }
 
 int link_exchange(struct link *link, int also)
@@ -83,15 +108,16 @@ int link_exchange(struct link *link, int also)
         log_print(LOG_ERR, "%s", link->progress.error);
         return -1;
     }
-    send_some(link);
+    bool holds_up_files = link->sends_files && !link_is_flushed(link);
+    bool may_send = send_some(link);
     struct pollfd watched[] = {
-        {link->fd, (short)(POLLIN | (link->sent < link->ended ? POLLOUT : 0)), 0},
+        {link->fd, (short)(POLLIN | (may_send && !link_is_flushed(link) ? POLLOUT : 0)), 0},
         {also, POLLIN, 0},
     };
-    poll(watched, 2, -1);
+    poll(watched, 2, !may_send ? RETRY_MS : holds_up_files && link_is_flushed(link) ? 0 : -1);
     if (watched[0].revents & ~POLLOUT) {
         ssize_t size = recv(link->fd, buffer_reserve(&link->in, READ_SIZE), READ_SIZE, 0);
-        if (size <= 0 && link->was_refused && !buffer_size(&link->in))
+        if (size <= 0 && link->was_refused && !link->sends_files && !buffer_size(&link->in))
             return LINK_REFUSED;
         if (size <= 0) {
             log_print(LOG_ERR, "the daemon closed the connection before it had answered");

@@ -9,7 +9,9 @@ struct link {
     struct buffer out, in; /* the unanswered requests, and replies to take */
     struct buffer sizes;   /* of each request in `out` */
     size_t ended, sent;    /* how much of `out` is whole requests, and how much has been sent */
-    bool was_refused;      /* the last reply says that the daemon reads no further */
+    int file;              /* to go with the first unsent byte, or -1 */
+    bool sends_files;
+    bool was_refused; /* the last reply says that the daemon reads no further */
     struct resp_progress progress;
     size_t taken; /* the size of the reply that link_take last gave */
 };
@@ -22,6 +24,15 @@ void link_queue(struct link *link, const char *const *words);
 
 /* Ends a request that the caller has written to `out`. */
 void link_end_request(struct link *link);
+
+/* The same for one that has a file, which it takes over, and starts to send. Only while
+ * link_is_flushed, so that a command has one file open at a time. */
+void link_end_request_with(struct link *link, int file);
+
+static inline bool link_is_flushed(const struct link *link)
+{
+    return link->sent == link->ended;
+}
 
 /* Goes on with the connection of `fresh`, which it takes over, and sends it every unanswered
  * request. Only after LINK_REFUSED is it certain that none of them has run. */

@@ -26,12 +26,16 @@ static const struct command {
     {"serve", serve, "c", false, "[-c FILE]", "Run the daemon in the foreground"},
     {"check", cli_check, "cB", false, "[-c FILE] [--build]",
      "Report every error in the ini file; with --build, also build the dataset"},
-    {"call", cli_call, "cspfxJLIRt", true,
-     "[-s SOCKET | -c FILE [-p POOL]] [--json | --raw] [--lines | -f PATH | -x] JOB [ARG...]\n"
+    {"call", cli_call, "cspfxJLIRtFSE", true,
+     "[-s SOCKET | -c FILE [-p POOL]] [--json | --raw] [-f PATH | -x] JOB [ARG...]\n"
+     "  brood call [...] [--json] [--echo] {--lines [--split SEP] | --files} JOB [ARG...]\n"
      "  brood call [-s SOCKET | -c FILE [-p POOL]] --list",
      "Send a job and print its reply, or list the jobs. The socket defaults to $BROOD_SOCKET.\n"
      "      Each line of standard input (--lines), a file (-f) or all of standard input (-x)\n"
      "      fills {} in the arguments, or becomes the last one.\n"
+     "      --split fills {1}, {2}... from the fields of a line, --files sends the file that a "
+     "line\n"
+     "      names, and --echo prints each line before its reply.\n"
      "      --timeout TIME gives up after that long, with status 124"},
     {"run", cli_run, "cp", true, "[-c FILE] [-p POOL] -- COMMAND [ARG...]",
      "Serve until COMMAND ends, which starts with BROOD_SOCKET set"},
@@ -49,21 +53,15 @@ static const struct command {
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
 static const struct option long_options[] = {
-    {"config", required_argument, NULL, 'c'},
-    {"socket", required_argument, NULL, 's'},
-    {"pool", required_argument, NULL, 'p'},
-    {"file", required_argument, NULL, 'f'},
-    {"stdin", no_argument, NULL, 'x'},
-    {"build", no_argument, NULL, 'B'},
-    {"json", no_argument, NULL, 'J'},
-    {"prometheus", no_argument, NULL, 'P'},
-    {"watch", no_argument, NULL, 'W'},
-    {"lines", no_argument, NULL, 'L'},
-    {"list", no_argument, NULL, 'I'},
-    {"raw", no_argument, NULL, 'R'},
-    {"timeout", required_argument, NULL, 't'},
-    {"help", no_argument, NULL, 'h'},
-    {0},
+    {"config", required_argument, NULL, 'c'},  {"socket", required_argument, NULL, 's'},
+    {"pool", required_argument, NULL, 'p'},    {"file", required_argument, NULL, 'f'},
+    {"stdin", no_argument, NULL, 'x'},         {"build", no_argument, NULL, 'B'},
+    {"json", no_argument, NULL, 'J'},          {"prometheus", no_argument, NULL, 'P'},
+    {"watch", no_argument, NULL, 'W'},         {"lines", no_argument, NULL, 'L'},
+    {"list", no_argument, NULL, 'I'},          {"raw", no_argument, NULL, 'R'},
+    {"timeout", required_argument, NULL, 't'}, {"files", no_argument, NULL, 'F'},
+    {"split", required_argument, NULL, 'S'},   {"echo", no_argument, NULL, 'E'},
+    {"help", no_argument, NULL, 'h'},          {0},
 };
 
 /* Of one command, or with NULL of all. */
@@ -91,7 +89,10 @@ static void apply(struct options *options, int letter)
     options->json |= letter == 'J';
     options->prometheus |= letter == 'P';
     options->watch |= letter == 'W';
-    options->lines |= letter == 'L';
+    options->lines |= letter == 'L' || letter == 'F';
+    options->files |= letter == 'F';
+    options->echo |= letter == 'E';
+    options->split = letter == 'S' ? optarg : options->split;
     options->list |= letter == 'I';
     options->raw |= letter == 'R';
 }
@@ -103,6 +104,10 @@ static const char *find_conflict(const struct command *command, const struct opt
         return "choose one form of output";
     if (options->lines + options->list + !!options->file > 1 || (options->lines && options->raw))
         return "those options do not go together";
+    if (options->echo && !options->lines)
+        return "--echo needs --lines or --files";
+    if (options->split && (!*options->split || !options->lines || options->files))
+        return "--split needs --lines and a separator, and does not go with --files";
     if (options->socket && (options->has_config || options->pool))
         return "give either a socket or an ini file";
     if (options->timeout && conf_read_duration(options->timeout) < 0)

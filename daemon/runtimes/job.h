@@ -26,6 +26,7 @@ struct job {
     size_t reply_start;       /* where in reply.out that value begins */
     bool has_failed;          /* job_fail has been called */
     const struct job_courier *courier;
+    const struct job_file *file; /* NULL unless a client has sent one: see job_file.h */
 };
 
 struct job_type {

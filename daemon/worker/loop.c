@@ -1,6 +1,7 @@
 #include "daemon/worker/loop.h"
 
 #include "daemon/crash/report.h"
+#include "daemon/runtimes/job_file.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
@@ -195,7 +196,7 @@ static void run_ping(struct job *job, void *context)
         resp_write_status(&job->reply, "PONG");
 }
 
-/* These two return what the job cost. */
+/* These three return what the job cost. */
 
 static uint64_t run_type(struct loop *loop, const struct job_type *type, struct job *job)
 {
@@ -206,7 +207,19 @@ static uint64_t run_type(struct loop *loop, const struct job_type *type, struct 
     return type->instant ? INSTANT_NS * (1 + job->arg_count / 4) : clock_ns() - loop->began_ns + 1;
 }
 
-static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, size_t size)
+static uint64_t run_with_file(struct loop *loop, const struct job_type *type, struct job *job)
+{
+    uint64_t began = clock_ns();
+    struct job_file file;
+    if (job_file_open(&file, job, loop->words.words + 1))
+        run_type(loop, type, job);
+    job_file_close(&file);
+    job->file = NULL;
+    return clock_ns() - began;
+}
+
+static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, size_t size,
+                            bool has_file)
 {
     resp_split(payload, size, &loop->words);
     job->args = loop->words.words + 1;
@@ -214,7 +227,7 @@ static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, s
     struct resp_string name = loop->words.words[0];
     const struct job_type *type = job_find(name);
     if (type)
-        return run_type(loop, type, job);
+        return has_file ? run_with_file(loop, type, job) : run_type(loop, type, job);
     /* The broker passes PING on while a pool cannot serve, to have it wait like any job. */
     static const struct job_type ping = {.name = "ping", .run = run_ping, .instant = true};
     if (job_name_reserved(name) == RESERVED_PING)
@@ -233,14 +246,17 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
         .args = &whole,
         .arg_count = 1,
         .reply = {.out = &loop->reply,
-                  .resp3 = request->kind == FRAME_JOB_RESP3,
+                  .resp3 =
+                      request->kind == FRAME_JOB_RESP3 || request->kind == FRAME_JOB_FILE_RESP3,
                   .limit = loop->conf->max_reply,
                   .divert = request->kind == FRAME_JOB_HTTP ? NULL : send_string},
         .courier = &courier,
     };
     loop->sending_ns = 0;
-    uint64_t cost = request->kind == FRAME_JOB_HTTP ? run_type(loop, loop->application, &job)
-                                                    : run_by_name(loop, &job, payload, whole.size);
+    uint64_t cost =
+        request->kind == FRAME_JOB_HTTP
+            ? run_type(loop, loop->application, &job)
+            : run_by_name(loop, &job, payload, whole.size, request->kind >= FRAME_JOB_FILE_RESP2);
     cost -= loop->sending_ns < cost ? loop->sending_ns : 0;
 
     struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),

@@ -203,6 +203,11 @@ static void learn_call(const struct seccomp_notif *call)
     enum need need = !writes_old_file && sandbox_rules_come_with_files(name, call->data.args[1])
                          ? NEED_WITHOUT_FILES
                          : NEED_ALWAYS;
+    if (!lessons->calls[number] && strstr(name, "chmod"))
+        log_print(LOG_INFO,
+                  "a job has called %s, which fails in a sandbox that has files. Add it to "
+                  "sandbox_allow only if the job cannot do without, since it reaches every path",
+                  name);
     if (need > lessons->calls[number])
         lessons->calls[number] = (uint8_t)need;
     log_calls();

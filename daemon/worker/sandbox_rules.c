@@ -98,7 +98,9 @@ static const struct rule file_rules[] = {
     /* Flags and locks. The commands after them could send signals to other processes. */
     {SCMP_ACT_ALLOW, {1, SCMP_CMP_LE, F_SETLKW, 0}, "fcntl fcntl64"},
     {SCMP_ACT_ALLOW, {1, SCMP_CMP_EQ, F_DUPFD_CLOEXEC, 0}, "fcntl fcntl64"},
+    /* Libraries try these on their temporary files, and do without. */
     {SCMP_ACT_ERRNO(ENOTTY), {0}, "ioctl"},
+    {SCMP_ACT_ERRNO(EPERM), {0}, "chmod fchmod fchmodat"},
     {0},
 };
 

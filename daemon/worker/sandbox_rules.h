@@ -13,7 +13,8 @@ enum { SANDBOX_OWN_PID = 0x7ffffff1, SANDBOX_OWN_SOCKET, SANDBOX_OWN_FILE };
 int sandbox_rules_compile(const struct conf_pool *pool, bool has_interpreter,
                           struct sock_fprog *filter);
 
-/* Whether sandbox_read and sandbox_scratch allow this call, with `command` as its second argument.
+/* Whether sandbox_read and sandbox_scratch allow this call or fail it softly, with `command` as its
+ * second argument.
  */
 bool sandbox_rules_come_with_files(const char *call, uint64_t command);
 

@@ -31,6 +31,12 @@ $(BENCH)/work.so: tests/bench/jobs/work.c daemon/include/brood/module.h $(wildca
 	@mkdir -p $(@D)
 	$(COMPILE) -shared -fPIC -o $@ $<
 
+# One source is both a module and a program.
+BENCH_PROGRAMS += $(BENCH)/search.so $(BENCH)/search
+$(BENCH)/search.so $(BENCH)/search: tests/bench/jobs/search.c daemon/include/brood/module.h
+	@mkdir -p $(@D)
+	$(COMPILE) $(if $(suffix $(@F)),-shared -fPIC,-DAS_PROGRAM) -o $@ $<
+
 # OPcache must be of php-fpm's own version.
 $(BUILD)/unpacked/php8.2-fpm: WITH := php8.2-opcache
 

@@ -55,11 +55,11 @@ def test_a_job_has_its_paths_and_no_others(daemon, folder):
     for code in ["open('secret.txt')", "open('open/link')", "os.listdir('.')", "open('new', 'w')",
                  "open('open/a.txt', 'a')", "os.unlink('open/a.txt')", "os.mkdir('open/new')",
                  "os.rename('secret.txt', os.environ['TMPDIR'] + '/mine')",
-                 "os.listdir(os.environ['TMPDIR'] + '/..')"]:
+                 "os.listdir(os.environ['TMPDIR'] + '/..')", "os.chmod('secret.txt', 0)"]:
         assert "PermissionError" in error_of(wire.call("run", code)), code
     assert "Bad file descriptor" in error_of(wire.call("run", "journal.write(b'forged')"))
     for code, call in [("socket.socket(socket.AF_UNIX)", "socket"),
-                       ("os.chmod('secret.txt', 0)", "chmod"),
+                       ("os.utime('secret.txt')", "utimensat"),
                        ("os.open('open/a.txt', os.O_RDONLY | os.O_TRUNC)", "openat")]:
         assert re.match(f"CRASHED.*forbids the system call .*{call}", wire.call("run", code))
     assert (folder / "open/a.txt").read_text() and not (folder / "journal").read_text()

@@ -199,6 +199,8 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
         connection_refuse(
             connection, REFUSAL_OVERLOADED,
             "the broker is out of memory, so this connection's later jobs were not run");
+    } else if (size < 0 && errno == EPROTO) {
+        connection_refuse(connection, REFUSAL_MALFORMED, "more descriptors have come than jobs");
     } else if (size < 0 ? errno != EAGAIN && errno != EINTR : !size && peer_has_gone(connection)) {
         close_now(connection);
     } else if (size >= 0) {
@@ -311,6 +313,7 @@ static void destroy(struct connection *connection)
     if (endpoint->protocol->release)
         endpoint->protocol->release(connection);
     INVARIANT(!account_sum(&connection->account));
+    inbox_close_files(&connection->inbox);
     source_destroy(&connection->source);
     TAILQ_REMOVE(&endpoint->connections, connection, in_endpoint);
     /* A closing pool waits for this. */
@@ -412,6 +415,9 @@ static void watch(struct connection *connection)
     const struct protocol *protocol = connection->endpoint->protocol;
     bool is_far_ahead = protocol->is_serial && connection->input_state == INPUT_LEFT &&
                         buffer_size(&connection->inbox.buffer) >= ACCOUNT_SMALL / 2;
+    if (connection->inbox.files)
+        is_far_ahead =
+            passed_files_are_full(connection->inbox.files, connection->input_state == INPUT_LEFT);
     bool reads =
         !connection->peer_is_done && !(is_open && (is_far_ahead || account_limit_reached(held)));
     if (reads)

@@ -44,7 +44,9 @@ ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most)
         room = buffer->capacity - buffer->end - 1;
     }
     char *space = room ? buffer->data + buffer->end : shared;
-    ssize_t size = recv(fd, space, smaller(room ?: READ_SIZE, most), 0);
+    most = smaller(room ?: READ_SIZE, most);
+    ssize_t size = inbox->files ? passed_files_receive(inbox->files, fd, space, most)
+                                : recv(fd, space, most, 0);
     if (size <= 0)
         return size;
     if (!room) {
@@ -54,6 +56,18 @@ ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most)
     }
     buffer_commit(buffer, (size_t)size);
     return size;
+}
+
+bool inbox_accept_files(struct inbox *inbox)
+{
+    inbox->files = inbox->files ?: passed_files_new();
+    return inbox->files != NULL;
+}
+
+void inbox_close_files(struct inbox *inbox)
+{
+    passed_files_free(inbox->files);
+    inbox->files = NULL;
 }
 
 ssize_t inbox_discard(int fd)

@@ -1,6 +1,7 @@
 /* What a client has sent that has not yet become a request. All zeros is an empty one. */
 #pragma once
 
+#include "daemon/broker/front/passed_files.h"
 #include "ipc/buffer.h"
 
 #include <stdint.h>
@@ -11,12 +12,18 @@ struct inbox {
     uint64_t consumed; /* of all that the client has sent */
     size_t last_large; /* the size of the last request, if that was detached */
     double used_at;
+    struct passed_files *files; /* NULL unless the client sends descriptors */
 };
 
 /* Reads up to `most` bytes, as recv does. ENOMEM leaves the content as it was. */
 ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most);
 
-/* The same, but the bytes are thrown away. */
+/* From now on it keeps the descriptors that come with the bytes, until inbox_close_files. False
+ * when memory has run out. */
+bool inbox_accept_files(struct inbox *inbox);
+void inbox_close_files(struct inbox *inbox);
+
+/* As inbox_receive, but the bytes are thrown away. */
 ssize_t inbox_discard(int fd);
 
 static inline void inbox_consume(struct inbox *inbox, size_t size)

@@ -16,7 +16,7 @@ static struct request *request_of(struct job *job)
     return CONTAINER_OF(job, struct request, job);
 }
 
-static void fail(struct job *job, enum outcome outcome, const char *cause)
+static void refuse(struct job *job, enum outcome outcome, const char *cause)
 {
     /* It has room for the longest error, so that writing one allocates nothing. */
     char text[LOG_LINE_MAX + 32];
@@ -24,8 +24,20 @@ static void fail(struct job *job, enum outcome outcome, const char *cause)
     if (outcome != OUTCOME_DROPPED)
         resp_write_error(&(struct resp_writer){.out = &reply}, "%s %.*s", job_outcome_word(outcome),
                          LOG_LINE_MAX, cause);
-    source_finish(job, outcome, 0);
     request_complete_with(request_of(job), text, buffer_size(&reply));
+}
+
+static inline void finish(struct job *job, enum outcome outcome, uint32_t cost)
+{
+    if (job->kind >= FRAME_JOB_FILE_RESP2)
+        passed_files_release(request_of(job)->connection->inbox.files, job);
+    source_finish(job, outcome, cost);
+}
+
+static void fail(struct job *job, enum outcome outcome, const char *cause)
+{
+    finish(job, outcome, 0);
+    refuse(job, outcome, cause);
 }
 
 /* One frame has been held to the max_reply of the generation that ran the job. */
@@ -48,7 +60,7 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
     if (reply->bytes) {
         if (!is_one_value(reply->bytes, reply->size))
             return false;
-        source_finish(job, reply->outcome, reply->cost);
+        finish(job, reply->outcome, reply->cost);
         request_complete_with(request, reply->bytes, reply->size);
         return true;
     }
@@ -64,7 +76,7 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
     }
     if (is_wanted && !is_one_value(buffer_bytes(&request->reply), buffer_size(&request->reply)))
         return false;
-    source_finish(job, reply->outcome, reply->cost);
+    finish(job, reply->outcome, reply->cost);
     request_complete(request);
     return true;
 }
@@ -75,8 +87,28 @@ static void describe(const struct job *job, char *name, size_t size)
     snprintf(name, size, "%.*s", (int)(word.size < size ? word.size : size), word.bytes);
 }
 
-static const struct job_handler handler = {
-    .make_room = make_room, .take_reply = take_reply, .fail = fail, .describe = describe};
+static int lend_file(struct job *job)
+{
+    const struct passed_files *files = request_of(job)->connection->inbox.files;
+    return files ? passed_files_find(files, job) : -1;
+}
+
+/* False if that has ended the job. */
+static bool attach_file(struct job *job, struct passed_files *files, bool resp3)
+{
+    const char *cause;
+    enum outcome outcome = passed_files_claim(files, job, &cause);
+    job->kind = resp3 ? FRAME_JOB_FILE_RESP3 : FRAME_JOB_FILE_RESP2;
+    if (outcome != OUTCOME_OK)
+        refuse(job, outcome, cause);
+    return outcome == OUTCOME_OK;
+}
+
+static const struct job_handler handler = {.lend_file = lend_file,
+                                           .make_room = make_room,
+                                           .take_reply = take_reply,
+                                           .fail = fail,
+                                           .describe = describe};
 
 void resp_job_submit(struct connection *connection, size_t size, struct resp_string name,
                      bool resp3)
@@ -90,6 +122,8 @@ void resp_job_submit(struct connection *connection, size_t size, struct resp_str
     job->handler = &handler;
     job->name_hash = name_hash;
     job->kind = resp3 ? FRAME_JOB_RESP3 : FRAME_JOB_RESP2;
+    if (connection->inbox.files && !attach_file(job, connection->inbox.files, resp3))
+        return;
     if (is_too_late)
         source_refuse(&connection->source, job, CONNECTION_CLOSING_CAUSE);
     else

@@ -119,8 +119,7 @@ static void consume(struct batch *batch, size_t size)
 static bool is_expected(const struct batch *batch, const struct frame *frame)
 {
     return batch->count && !batch->unsent && frame->number == batch->oldest &&
-           frame->kind >= FRAME_REPLY_PART && frame->kind <= FRAME_REPLY_ERROR &&
-           frame->size <= batch->terms->max_reply + ERROR_ROOM;
+           frame->kind >= FRAME_REPLY_PART && frame->size <= batch->terms->max_reply + ERROR_ROOM;
 }
 
 /* Gives the oldest job's handler `size` bytes of the frame. False if it finds them invalid. */

@@ -77,6 +77,10 @@ void brood_log(brood_level level, const char *format, ...) BROOD_PRINTF(2, 3);
 size_t brood_argc(const brood_job *job);
 brood_str brood_arg(const brood_job *job, size_t index);
 
+/* For an argument that is a file from `brood call --files`: its descriptor, which is read-only and
+ * which brood closes after the job. Otherwise -1. brood_arg gives the content either way. */
+int brood_arg_fd(const brood_job *job, size_t index);
+
 /* A job replies with exactly one value, which is copied at once. If it gives none, more than one,
  * or an unfinished array or map, the client gets an ERR. */
 void brood_reply_string(brood_job *job, const char *ptr, size_t len);

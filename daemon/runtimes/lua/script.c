@@ -7,6 +7,7 @@
 #include "daemon/runtimes/lua/library.h"
 #include "daemon/runtimes/lua/process_wide.h"
 #include "daemon/runtimes/lua/reply.h"
+#include "daemon/runtimes/lua/streams.h"
 #include "daemon/runtimes/lua/trace.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/util/log.h"
@@ -49,8 +50,11 @@ static void run_job(struct job *job, void *context)
     collector_begin_job(lua);
     files_make_room(lua);
     lua_rawgeti(lua, LUA_REGISTRYINDEX, target->function);
-    for (size_t i = 0; i < job->arg_count; i++)
-        lua_pushlstring(lua, job->args[i].bytes, job->args[i].size);
+    if (job->file)
+        streams_push_arguments(lua, job);
+    else
+        for (size_t i = 0; i < job->arg_count; i++)
+            lua_pushlstring(lua, job->args[i].bytes, job->args[i].size);
     int status = lua_pcall(lua, (int)job->arg_count, 1, HANDLER);
     locales_leave_plain();
     if (status == LUA_OK)
@@ -58,6 +62,8 @@ static void run_job(struct job *job, void *context)
     else
         job_fail(job, "%s", lua_tostring(lua, -1));
     lua_settop(lua, HANDLER);
+    if (job->file)
+        streams_end_job(lua);
 }
 
 static void log_stack(void *context)
@@ -92,6 +98,7 @@ static void open_libraries(struct script *script)
     lua_State *lua = script->lua;
     luaL_openlibs(lua);
     library_open(lua, &script->settings);
+    streams_open_library(lua);
     hooks_open(&script->hooks);
     collector_wrap_library(lua);
     files_wrap_library(lua);

@@ -1,5 +1,6 @@
 #include "daemon/runtimes/module/call.h"
 
+#include "daemon/runtimes/job_file.h"
 #include "daemon/runtimes/locales.h"
 #include "daemon/util/log.h"
 
@@ -78,6 +79,11 @@ brood_str brood_arg(const brood_job *job, size_t index)
     if (index >= job->job->arg_count)
         return (brood_str){NULL, 0};
     return (brood_str){job->job->args[index].bytes, job->job->args[index].size};
+}
+
+int brood_arg_fd(const brood_job *job, size_t index)
+{
+    return job_file_descriptor(job->job, index);
 }
 
 void brood_reply_string(brood_job *job, const char *ptr, size_t len)

@@ -1,7 +1,7 @@
 /* Jobs that run a program: the argument is its standard input, and the reply its standard output.
  */
 #include "daemon/runtimes/build.h"
-#include "daemon/runtimes/job.h"
+#include "daemon/runtimes/job_file.h"
 #include "daemon/runtimes/program/custody.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/util/process.h"
@@ -35,6 +35,7 @@ struct child {
     pid_t pid;
     struct pollfd pipes[STREAMS]; /* our ends, by the child's descriptor; -1 once closed */
     struct resp_string input;     /* what it has yet to be given */
+    int input_file;               /* in place of that and its pipe, or -1 */
     struct buffer output, errors;
 };
 
@@ -76,9 +77,12 @@ static int spawn(struct child *child, const char *path, char *const *words)
     int far_ends[STREAMS] = {-1, -1, -1};
     int error = posix_spawn_file_actions_addfchdir_np(&actions, folder);
     for (int stream = 0; stream < STREAMS && !error; stream++) {
-        error = open_pipe(child, stream, &far_ends[stream]);
+        bool is_file = stream == STDIN_FILENO && child->input_file >= 0;
+        if (!is_file)
+            error = open_pipe(child, stream, &far_ends[stream]);
         if (!error)
-            error = posix_spawn_file_actions_adddup2(&actions, far_ends[stream], stream);
+            error = posix_spawn_file_actions_adddup2(
+                &actions, is_file ? child->input_file : far_ends[stream], stream);
     }
     if (!error)
         error = posix_spawn_file_actions_addclosefrom_np(&actions, STREAMS);
@@ -219,6 +223,7 @@ static void run(struct job *job, void *context)
     struct child child = {
         .pipes = {{.fd = -1}, {.fd = -1}, {.fd = -1}},
         .input = job->arg_count ? job->args[0] : (struct resp_string){"", 0},
+        .input_file = job_file_descriptor(job, 0),
     };
     const char *name = program->section->command[0];
     struct custody custody = custody_begin();

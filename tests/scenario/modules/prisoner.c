@@ -57,6 +57,8 @@ static void attempt(brood_job *job, void *context)
     long result = 0;
     if (strcmp(call, "openat") == 0)
         result = syscall(SYS_openat, AT_FDCWD, path, O_WRONLY | O_CREAT, 0600);
+    else if (strcmp(call, "read") == 0)
+        result = syscall(SYS_openat, AT_FDCWD, path, O_RDONLY);
     else if (strcmp(call, "mkdirat") == 0)
         result = syscall(SYS_mkdirat, AT_FDCWD, path, 0700);
     else if (strcmp(call, "execve") == 0)

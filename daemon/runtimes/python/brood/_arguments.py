@@ -1,5 +1,6 @@
 """Converts a job's arguments, which arrive as bytes, by the annotations of its function."""
 import inspect
+import io
 import sys
 import types
 import typing
@@ -19,6 +20,15 @@ class _Conversion(NamedTuple):
 
 def _to_bool(data: bytes) -> bool:
     return _TRUTHS[data.strip().lower()]
+
+
+class _ToFile:
+    def __call__(self, data: bytes) -> io.BytesIO:
+        return io.BytesIO(data)
+
+    def from_descriptor(self, fd: int) -> io.BufferedReader:
+        """The extension calls this for a file that the client has sent by its descriptor."""
+        return io.BufferedReader(io.FileIO(fd, closefd=False), 64 << 10)
 
 
 def _from_json(kind: type, wanted: str) -> _Conversion:
@@ -51,6 +61,8 @@ def _conversion(annotation: Any) -> _Conversion | None:
     kind = origin or annotation
     if kind in (str, Any, object, inspect.Parameter.empty):
         return _Conversion(str, "UTF-8 text (annotate it as bytes to take any data)")
+    if kind is typing.BinaryIO or (kind, parts) == (typing.IO, (bytes,)):
+        return _Conversion(_ToFile(), "a file")
     if kind in (list, Sequence, MutableSequence):
         return _from_json(list, "a JSON array")
     if kind in (dict, Mapping, MutableMapping) or typing.is_typeddict(kind):
@@ -112,7 +124,7 @@ class Signature:
         if not conversion:
             raise Refusal(f'the parameter "{parameter.name}" of the job {self._job} is annotated '
                           f"as {inspect.formatannotation(parameter.annotation)}; arguments can be "
-                          "str, bytes, int, float, bool, list or dict")
+                          "str, bytes, int, float, bool, list or dict, or a BinaryIO")
         self._names.append(parameter.name)
         self._conversions.append(conversion)
         if parameter.kind is parameter.VAR_POSITIONAL:

@@ -18,13 +18,29 @@ struct python_job {
 
 static struct python_job *jobs;
 
-static PyObject *convert(const struct python_job *target, size_t index, brood_str argument)
+static PyObject *lent_file; /* the running job's, whose descriptor will be another job's next */
+
+static void close_lent_file(void)
 {
+    Py_DecRef(PyObject_CallMethod(lent_file, "close", NULL));
+    PyErr_Clear();
+    Py_DecRef(lent_file);
+    lent_file = NULL;
+}
+
+static PyObject *convert(const struct python_job *target, const brood_job *job, size_t index)
+{
+    brood_str argument = brood_arg(job, index);
     PyObject *converter =
         target->converters[index < target->converter_count ? index : target->converter_count - 1];
     Py_ssize_t size = (Py_ssize_t)argument.len;
     if (converter == (PyObject *)&PyUnicode_Type)
         return PyUnicode_DecodeUTF8(argument.ptr, size, NULL);
+    int fd = brood_arg_fd(job, index);
+    if (fd >= 0 && PyObject_HasAttrString(converter, "from_descriptor")) {
+        lent_file = PyObject_CallMethod(converter, "from_descriptor", "i", fd);
+        return api_hold(lent_file);
+    }
     OWNED PyObject *bytes = PyBytes_FromStringAndSize(argument.ptr, size);
     if (!bytes || converter == (PyObject *)&PyBytes_Type)
         return api_hold(bytes);
@@ -49,7 +65,7 @@ static PyObject *call(const struct python_job *target, brood_job *job)
     if (!arguments)
         return PyErr_NoMemory();
 
-    while (made < count && (arguments[made] = convert(target, made, brood_arg(job, made))))
+    while (made < count && (arguments[made] = convert(target, job, made)))
         made++;
     PyObject *result = NULL;
     if (made == count)
@@ -73,6 +89,8 @@ static void run_job(brood_job *job, void *context)
     if (!result || !reply_write(job, result))
         brood_reply_error(job, "%s", glue_report(target->doing));
     Py_DecRef(result);
+    if (lent_file)
+        close_lent_file();
     glue_leave();
 }
 
