@@ -178,7 +178,11 @@ def test_a_long_load_shows_a_progress_bar_on_a_terminal(daemon):
     terminal, child = pty.openpty()
     result = daemon.command("check", "--build", capture_output=False, stdout=subprocess.PIPE,
                             stderr=child)
-    drawn = os.read(terminal, 65536).decode()
+    os.write(child, b"the end")
+    drawn = ""
+    while not drawn.endswith("the end"):
+        drawn += os.read(terminal, 65536).decode()
+    drawn = drawn.removesuffix("the end")
     assert result.returncode == 0 and "[table:t] [" in drawn and drawn.endswith("\r\x1b[K")
     assert "\x1b" not in daemon.command("check", "--build").stderr
 
