@@ -14,7 +14,7 @@ def site(request):
     with shared_daemon() as daemon:
         daemon.unix, daemon.tcp = daemon.folder / "main.sock", free_port()
         section = views(daemon, request.param, warm_up="https://example.org/hello /stream")
-        start(daemon, section + pool() + pool("tcp", daemon.tcp) + pool("lone", workers=1)
+        start(daemon, section + pool() + pool("tcp", daemon.tcp)
               + pool("shop", script_name="/shop/") + pool("fresh", max_jobs=1)
               + pool("caged", sandbox="yes") + pool("elastic", min_workers=0, max_workers=3,
                                                     idle_timeout="100ms"))
@@ -151,10 +151,9 @@ def test_a_faulty_response_is_a_bare_500_whose_cause_is_logged(site, visitor, ta
     assert visitor.ask("/hello").body == b"hello"
 
 
-def test_a_kept_write_cannot_reach_a_later_response(site):
-    lone = site.folder / "lone.sock"
-    assert fetch(lone, "/write").body == b"onetwothree"
-    assert fetch(lone, "/misuse?how=old-write").status == 500
+def test_a_kept_write_cannot_reach_a_later_response(site, visitor):
+    assert visitor.ask("/write").body == b"onetwothree"
+    assert visitor.ask("/misuse?how=old-write").status == 500
     site.wait_for_log("the request that this belongs to has ended")
 
 

@@ -92,7 +92,8 @@ void access_log_begin(const struct access_log *log, struct access_entry *entry, 
     static char line[3 * 4 * LONGEST_FIELD + 128];
     if (!log->fd)
         return;
-    char *at = stpcpy(stpcpy(stpcpy(stpcpy(line, *client ? client : "-"), " - - ["), time_now()), "]");
+    char *at =
+        stpcpy(stpcpy(stpcpy(stpcpy(line, *client ? client : "-"), " - - ["), time_now()), "]");
     at = put_quoted(at, head->line);
     entry->gap = (size_t)(at - line);
     at = put_quoted(at, http_parser_find_header(head, "Referer"));
@@ -117,7 +118,8 @@ void access_log_end(struct access_log *log, struct access_entry *entry, unsigned
         at += sprintf(at, " %u %" PRIu64, status, size);
         at = mempcpy(at, entry->text.data + entry->gap, length - entry->gap);
         buffer_commit(&log->lines, (size_t)(at - start));
-        events_wake_within(&log->timer, buffer_size(&log->lines) < WORTH_WRITING ? GATHER_SECONDS : 0);
+        events_wake_within(&log->timer,
+                           buffer_size(&log->lines) < WORTH_WRITING ? GATHER_SECONDS : 0);
     } else if (log->fd) {
         note_loss("its file does not take them");
     }

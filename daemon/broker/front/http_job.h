@@ -1,5 +1,6 @@
-/* A job that came as an HTTP request. Its response is passed on part by part, and what a worker says
- * of it is checked first, since anything else could put the client's later responses out of step. */
+/* A job that came as an HTTP request. Its response is passed on part by part, and what a worker
+ * says of it is checked first, since anything else could put the client's later responses out of
+ * step. */
 #pragma once
 
 #include "daemon/broker/front/http_request.h"

@@ -1,4 +1,5 @@
-/* Who is at the other end of a connection, and who a trusted proxy there says that its visitor is. */
+/* Who is at the other end of a connection, and who a trusted proxy there says that its visitor is.
+ */
 #pragma once
 
 #include "conf/conf.h"

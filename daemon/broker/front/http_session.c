@@ -6,7 +6,8 @@
 #include <stdlib.h>
 #include <strings.h>
 
-#define SLOWEST_BYTES_A_SECOND 1024.0 /* each such part of a body puts its deadline off by a second */
+#define SLOWEST_BYTES_A_SECOND \
+    1024.0 /* each such part of a body puts its deadline off by a second */
 
 enum { REQUESTS_AT_ONCE = 16 };
 
@@ -33,7 +34,8 @@ static struct resp_string input_of(const struct session *session)
     return (struct resp_string){buffer_bytes(input), buffer_size(input)};
 }
 
-static void await_response(struct session *session, const struct http_head *head, const char *visitor)
+static void await_response(struct session *session, const struct http_head *head,
+                           const char *visitor)
 {
     struct http_client *client = &session->client;
     http_response_await(&client->response, &client->connection, head, &session->peer, visitor);
@@ -71,7 +73,8 @@ static bool has_token(const struct http_head *head, const char *token)
 
 static void answer_by_itself(struct session *session, const struct http_head *head)
 {
-    if (session->state != SESSION_IDLE || !(resp_is(head->method, "GET") || resp_is(head->method, "HEAD"))) {
+    if (session->state != SESSION_IDLE ||
+        !(resp_is(head->method, "GET") || resp_is(head->method, "HEAD"))) {
         refuse(session, (struct http_fault){405, "only GET is answered here, with no body"});
         return;
     }
@@ -80,7 +83,8 @@ static void answer_by_itself(struct session *session, const struct http_head *he
                                query ? (size_t)(query - head->target.bytes) : head->target.size};
     struct http_answer answer = site_of(session)->answer(path);
     if (answer.body)
-        http_response_send(&session->client.response, answer.status, answer.content_type, answer.body);
+        http_response_send(&session->client.response, answer.status, answer.content_type,
+                           answer.body);
     else
         refuse(session, (struct http_fault){503, "the broker is out of memory"});
     free(answer.body);
@@ -90,7 +94,8 @@ static void begin_request(struct session *session, const struct http_head *head)
 {
     struct http_client *client = &session->client;
     const struct conf_pool *settings = site_of(session)->settings;
-    struct http_visitor visitor = http_peer_visitor(&session->peer, head, &settings->trusted_proxies);
+    struct http_visitor visitor =
+        http_peer_visitor(&session->peer, head, &settings->trusted_proxies);
     await_response(session, head, visitor.address.host);
     session->state = session->parser.state == HTTP_PARSER_BODY ? SESSION_BODY : SESSION_IDLE;
     if (site_of(session)->answer) {
@@ -100,13 +105,15 @@ static void begin_request(struct session *session, const struct http_head *head)
     struct http_fault fault =
         settings->token && !has_token(head, settings->token)
             ? (struct http_fault){401, "this pool needs the header Authorization: Bearer TOKEN"}
-            : http_request_begin(&client->request, &client->connection.account, head, &session->peer, &visitor);
+            : http_request_begin(&client->request, &client->connection.account, head,
+                                 &session->peer, &visitor);
     static const char go_on[] = "HTTP/1.1 100 Continue\r\n\r\n";
     if (fault.status)
         refuse(session, fault);
     else if (session->state == SESSION_IDLE)
         http_job_submit(client, session->is_too_late);
-    else if (head->expects_continue && !outbox_append(&client->connection.outbox, go_on, strlen(go_on)))
+    else if (head->expects_continue &&
+             !outbox_append(&client->connection.outbox, go_on, strlen(go_on)))
         connection_break(&client->connection);
 }
 
@@ -123,7 +130,8 @@ static enum http_progress read_head(struct session *session)
         http_peer_identify(&session->peer, connection->reader.fd);
     size_t used;
     struct http_head head;
-    enum http_progress progress = http_parser_read_head(&session->parser, input_of(session), &used, &head);
+    enum http_progress progress =
+        http_parser_read_head(&session->parser, input_of(session), &used, &head);
     inbox_consume(&connection->inbox, used);
     if (progress == HTTP_COMPLETE) {
         begin_request(session, &head);
@@ -156,12 +164,15 @@ static enum input_state admit(struct connection *connection)
 {
     struct session *session = (struct session *)connection;
     for (int count = 0; connection->state == CONNECTION_OPEN && input_of(session).size; count++) {
-        if (count == REQUESTS_AT_ONCE || (session->state == SESSION_IDLE && !connection_has_room(connection)))
+        if (count == REQUESTS_AT_ONCE ||
+            (session->state == SESSION_IDLE && !connection_has_room(connection)))
             return INPUT_LEFT;
-        if ((session->state == SESSION_BODY ? read_body(session) : read_head(session)) != HTTP_COMPLETE)
+        if ((session->state == SESSION_BODY ? read_body(session) : read_head(session)) !=
+            HTTP_COMPLETE)
             break;
     }
-    if (session->state != SESSION_IDLE && connection->peer_is_done && connection->state == CONNECTION_OPEN)
+    if (session->state != SESSION_IDLE && connection->peer_is_done &&
+        connection->state == CONNECTION_OPEN)
         refuse(session, (struct http_fault){400, "the input ends in the middle of a request"});
     return session->state == SESSION_IDLE ? INPUT_EXHAUSTED : INPUT_UNFINISHED;
 }
@@ -190,17 +201,20 @@ static double enforce_deadlines(struct connection *connection)
     if (!has_output && connection->pipeline.count)
         return INFINITY;
 
-    double left = left_of(has_output || is_reading ? settings->client_timeout : settings->keep_alive,
-                          connection->active_at);
+    double left =
+        left_of(has_output || is_reading ? settings->client_timeout : settings->keep_alive,
+                connection->active_at);
     if (is_reading) {
-        uint64_t received = session->state == SESSION_BODY ? session->client.request.frame.body_size : 0;
+        uint64_t received =
+            session->state == SESSION_BODY ? session->client.request.frame.body_size : 0;
         left = fmin(left, left_of(settings->client_timeout,
                                   session->since + (double)received / SLOWEST_BYTES_A_SECOND));
     }
     if (left > 0)
         return left;
     if (is_reading && !has_output)
-        refuse(session, (struct http_fault){408, "the request did not arrive within client_timeout"});
+        refuse(session,
+               (struct http_fault){408, "the request did not arrive within client_timeout"});
     else
         connection_cut(connection);
     return 0;

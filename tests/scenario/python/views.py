@@ -156,7 +156,7 @@ def write(environ, start, gate="", closed=""):
 
 def misuse(environ, start, how):
     if how == "old-write":
-        kept[0](b"stale")
+        kept[-1](b"stale")
     if how == "swallowed":
         try:
             start("200 OK", [("X-Split", "a\nb")])
