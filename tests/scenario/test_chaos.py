@@ -164,8 +164,14 @@ class HttpClient(Client):
         wait_for(attempt, "a connection")
 
     def read_line(self):
-        """The response, as RESP would have had it."""
-        response = self.wire.read()
+        """The response, as RESP would have had it. One that leaves in parts may be cut short."""
+        response = self.wire.head()
+        try:
+            response.body = self.wire.body(response)
+        except EOFError:
+            assert int(response["Content-Length"]) > 64 << 10
+            self.connect()
+            return b"-CRASHED in the middle of a response"
         if response.status == 200:
             return b"+" + response.json().encode()
         error = response.json()["error"]
