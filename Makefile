@@ -4,7 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 
 BUILD_PACKAGES := gcc g++ libc6-dev pkgconf libev-dev libsystemd-dev libinih-dev \
-    libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev
+    libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev valgrind
 LIBRARIES := libsystemd inih jansson lua5.4 libseccomp
 
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2

@@ -90,6 +90,7 @@ struct conf_pool {
     double start_timeout; /* from fork to ready; 0: no limit */
     double exit_timeout;  /* for the exit hooks of a worker that retires; 0: no limit */
     double slow_job;      /* 0: off */
+    char *keep_failed;    /* a folder, or NULL */
     uint64_t max_memory;  /* 0: no limit */
     uint64_t max_queue;
     double queue_timeout; /* 0: no limit */
@@ -118,7 +119,7 @@ struct conf {
     char **environment; /* each NAME=value; NULL when unset */
     uint64_t max_spill, max_total_spill;
     enum conf_heap heap;
-    bool huge_pages;
+    bool huge_pages, dumpable;
     char **allow_threads; /* patterns; NULL when unset */
     enum conf_reload reload;
     double build_timeout; /* 0: no limit */

@@ -8,7 +8,7 @@ TEST_PACKAGES += g++ libhunspell-dev hunspell-en-us libhiredis-dev nodejs \
 TEST_PACKAGES += locales
 # The library alone, which downloads no signatures.
 TEST_PACKAGES += libclamav-dev
-TEST_PACKAGES += libgomp1 libopenblas0-pthread valgrind
+TEST_PACKAGES += libgomp1 libopenblas0-pthread gdb python3-coverage
 LINT_PACKAGES := clang-format clang-tidy flake8 mypy
 FUZZ_PACKAGES := clang libclang-rt-14-dev
 

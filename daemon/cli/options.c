@@ -39,6 +39,9 @@ static const struct command {
      "      --timeout TIME gives up after that long, with status 124"},
     {"run", cli_run, "cp", true, "[-c FILE] [-p POOL] -- COMMAND [ARG...]",
      "Serve until COMMAND ends, which starts with BROOD_SOCKET set"},
+    {"try", cli_try, "cpJRY", true,
+     "[-c FILE] [-p POOL] [--json | --raw] (JOB [ARG...] | /PATH | --replay REQUEST)",
+     "Build and run one job in this process, for a debugger, a sanitizer or a profiler"},
     {"status", cli_status, "csJPW", false,
      "[-c FILE | -s CONTROL] [--json | --prometheus | --watch]",
      "Show generations, tables, pools and workers"},
@@ -53,15 +56,25 @@ static const struct command {
 enum { COMMAND_COUNT = sizeof commands / sizeof *commands };
 
 static const struct option long_options[] = {
-    {"config", required_argument, NULL, 'c'},  {"socket", required_argument, NULL, 's'},
-    {"pool", required_argument, NULL, 'p'},    {"file", required_argument, NULL, 'f'},
-    {"stdin", no_argument, NULL, 'x'},         {"build", no_argument, NULL, 'B'},
-    {"json", no_argument, NULL, 'J'},          {"prometheus", no_argument, NULL, 'P'},
-    {"watch", no_argument, NULL, 'W'},         {"lines", no_argument, NULL, 'L'},
-    {"list", no_argument, NULL, 'I'},          {"raw", no_argument, NULL, 'R'},
-    {"timeout", required_argument, NULL, 't'}, {"files", no_argument, NULL, 'F'},
-    {"split", required_argument, NULL, 'S'},   {"echo", no_argument, NULL, 'E'},
-    {"help", no_argument, NULL, 'h'},          {0},
+    {"config", required_argument, NULL, 'c'},
+    {"socket", required_argument, NULL, 's'},
+    {"pool", required_argument, NULL, 'p'},
+    {"file", required_argument, NULL, 'f'},
+    {"stdin", no_argument, NULL, 'x'},
+    {"build", no_argument, NULL, 'B'},
+    {"json", no_argument, NULL, 'J'},
+    {"prometheus", no_argument, NULL, 'P'},
+    {"watch", no_argument, NULL, 'W'},
+    {"lines", no_argument, NULL, 'L'},
+    {"list", no_argument, NULL, 'I'},
+    {"raw", no_argument, NULL, 'R'},
+    {"timeout", required_argument, NULL, 't'},
+    {"files", no_argument, NULL, 'F'},
+    {"split", required_argument, NULL, 'S'},
+    {"echo", no_argument, NULL, 'E'},
+    {"replay", required_argument, NULL, 'Y'},
+    {"help", no_argument, NULL, 'h'},
+    {0},
 };
 
 /* Of one command, or with NULL of all. */
@@ -85,6 +98,7 @@ static void apply(struct options *options, int letter)
     options->pool = letter == 'p' ? optarg : options->pool;
     options->file = letter == 'f' ? optarg : letter == 'x' ? "-" : options->file;
     options->timeout = letter == 't' ? optarg : options->timeout;
+    options->replay = letter == 'Y' ? optarg : options->replay;
     options->build |= letter == 'B';
     options->json |= letter == 'J';
     options->prometheus |= letter == 'P';
@@ -112,7 +126,7 @@ static const char *find_conflict(const struct command *command, const struct opt
         return "give either a socket or an ini file";
     if (options->timeout && conf_read_duration(options->timeout) < 0)
         return "--timeout takes a time such as 250ms, 30s or 5m, up to 365d";
-    bool needs_words = command->takes_words && !options->list;
+    bool needs_words = command->takes_words && !options->list && !options->replay;
     if (needs_words && !options->word_count)
         return command->run == cli_run ? "name the command to run" : "name the job to send";
     return !needs_words && options->word_count ? "it takes options only" : NULL;

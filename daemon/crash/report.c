@@ -129,6 +129,9 @@ void report_as_worker(void)
 
 void report_fatal(const char *cause)
 {
-    send_cause(cause, false);
+    if (reporter)
+        send_cause(cause, false);
+    else
+        log_print(LOG_ERR, "%s", cause);
     _exit(1);
 }

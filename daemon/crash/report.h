@@ -12,5 +12,5 @@ void report_as_worker(void);
 /* The job that is running, or NULL. */
 extern const struct job_type *volatile report_running_job;
 
-/* Sends the cause and exits. */
+/* Sends the cause, or logs it where there is no broker, and exits. */
 _Noreturn void report_fatal(const char *cause);

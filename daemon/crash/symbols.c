@@ -57,13 +57,19 @@ static void read_functions(struct object *object, int file, const ElfW(Shdr) * t
     free(symbols);
 }
 
+/* NULL if the file has none. */
+static ElfW(Shdr) * read_sections(int file, ElfW(Ehdr) * header)
+{
+    if (pread(file, header, sizeof *header, 0) != sizeof *header)
+        return NULL;
+    return read_part(file, header->e_shoff, header->e_shnum * sizeof(ElfW(Shdr)));
+}
+
 /* The full table has static functions too. A stripped file has only the dynamic one. */
 static void read_symbols(struct object *object, int file)
 {
     ElfW(Ehdr) header;
-    if (pread(file, &header, sizeof header, 0) != sizeof header)
-        return;
-    ElfW(Shdr) *sections = read_part(file, header.e_shoff, header.e_shnum * sizeof *sections);
+    ElfW(Shdr) *sections = read_sections(file, &header);
     const ElfW(Shdr) *table = NULL;
     for (size_t i = 0; sections && i < header.e_shnum; i++)
         if (sections[i].sh_type == SHT_SYMTAB || (sections[i].sh_type == SHT_DYNSYM && !table))
@@ -71,6 +77,29 @@ static void read_symbols(struct object *object, int file)
     if (table && table->sh_link < header.e_shnum)
         read_functions(object, file, table, &sections[table->sh_link]);
     free(sections);
+}
+
+void symbols_each_needed(const char *path, void (*visit)(const char *library))
+{
+    int file = open(path, O_RDONLY | O_CLOEXEC);
+    if (file < 0)
+        return;
+    ElfW(Ehdr) header;
+    ElfW(Shdr) *sections = read_sections(file, &header);
+    for (size_t i = 0; sections && i < header.e_shnum; i++) {
+        if (sections[i].sh_type != SHT_DYNAMIC || sections[i].sh_link >= header.e_shnum)
+            continue;
+        const ElfW(Shdr) *strings = &sections[sections[i].sh_link];
+        ElfW(Dyn) *entries = read_part(file, sections[i].sh_offset, sections[i].sh_size);
+        char *names = read_part(file, strings->sh_offset, strings->sh_size);
+        for (size_t k = 0; entries && names && k < sections[i].sh_size / sizeof *entries; k++)
+            if (entries[k].d_tag == DT_NEEDED && entries[k].d_un.d_val < strings->sh_size)
+                visit(names + entries[k].d_un.d_val);
+        free(entries);
+        free(names);
+    }
+    free(sections);
+    close(file);
 }
 
 static bool is_known(uintptr_t bias, const char *file)

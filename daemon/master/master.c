@@ -6,6 +6,7 @@
 #include "daemon/master/dataset.h"
 #include "daemon/master/fork_server.h"
 #include "daemon/master/forking.h"
+#include "daemon/master/try_run.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/interpreter.h"
 #include "daemon/runtimes/locales.h"
@@ -59,8 +60,6 @@ static void tie_to_broker(bool is_its_child)
         _exit(2);
     }
     prctl(PR_SET_NAME, "brood-master");
-    signal(SIGPIPE, on_broken_pipe);
-    setlinebuf(stdout);
     report_install();
 }
 
@@ -199,11 +198,19 @@ static void settle_in_host(const struct conf *conf, const struct brood_interpret
 void brood_host_main(const struct brood_interpreter *interpreter)
 {
     locales_leave_plain();
-    tie_to_broker(!interpreter);
+    bool is_trying = try_run_detect();
+    if (!is_trying)
+        tie_to_broker(!interpreter);
+    setlinebuf(stdout);
     const struct conf *conf = receive_conf();
+    /* LeakSanitizer's `signal` works only after the first malloc. */
+    signal(SIGPIPE, on_broken_pipe);
     settle_in_host(conf, interpreter);
+    if (is_trying)
+        try_run(conf);
     struct oom_score score = raise_oom_score();
-    forbid_ptrace();
+    if (!conf->dumpable)
+        forbid_ptrace();
     forking_init();
     /* What the build starts stays below the master, even when it turns itself into a daemon. */
     lineage_found(LINEAGE_BUILD);

@@ -1,7 +1,9 @@
 #include "daemon/runtimes/interpreter_command.h"
 
+#include "daemon/util/launch.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
+#include "daemon/util/tools.h"
 #include "ipc/buffer.h"
 
 #include <errno.h>
@@ -111,6 +113,8 @@ const char *interpreter_command_exec(const struct interpreter_command *command,
                                      const char *const *arguments)
 {
     char **words = all_words(command, arguments);
+    if (getenv(LAUNCH_TRY))
+        tools_follow_exec();
     execv(words[0], words);
     const char *fault = interpreter_command_blame(command, "cannot be run: %s", strerror(errno));
     free(words[0]);

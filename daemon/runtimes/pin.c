@@ -183,12 +183,19 @@ static bool is_only_thread(void)
     return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
 }
 
+static bool is_off;
+
+void pin_turn_off(void)
+{
+    is_off = true;
+}
+
 void pin_libraries(void)
 {
     static unsigned long long pinned_loads;
     unsigned long long loads = 0;
     dl_iterate_phdr(count_loads, &loads);
-    if (loads == pinned_loads || !is_only_thread())
+    if (is_off || loads == pinned_loads || !is_only_thread())
         return;
     pinned_loads = loads;
     symbols_load();

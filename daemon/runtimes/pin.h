@@ -13,3 +13,6 @@
 void pin_libraries(void);
 
 void pin_trust_folder(const char *folder);
+
+/* Leaves every library mapped from its file, where tools look for its symbols. */
+void pin_turn_off(void);

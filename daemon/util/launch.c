@@ -100,12 +100,11 @@ static bool is_withheld(const char *variable)
 }
 
 /* Writes brood's own variables into `text`, each with a NUL. */
-static void write_variables(const struct conf *conf, struct buffer *text)
+static void write_variables(const struct conf *conf, bool is_system, struct buffer *text)
 {
     char library[PATH_MAX + 32];
     name_library(library, sizeof library);
     const char *preload = conf_variable(conf, "LD_PRELOAD");
-    bool is_system = conf->heap == CONF_HEAP_SYSTEM;
     /* The first library to define malloc is the heap. */
     buffer_printf(text, "LD_PRELOAD=%s:%s%c", is_system ? preload ?: "" : library,
                   is_system ? library : preload ?: "", 0);
@@ -122,7 +121,7 @@ static int spawn_host(const struct conf *conf, const posix_spawn_file_actions_t 
                       pid_t *pid)
 {
     struct buffer own = {0}, environment = {0};
-    write_variables(conf, &own);
+    write_variables(conf, conf->heap == CONF_HEAP_SYSTEM, &own);
     for (char *variable = own.data; variable < own.data + own.end; variable += strlen(variable) + 1)
         buffer_append(&environment, &variable, sizeof variable);
     for (char **variable = conf->environment; variable && *variable; variable++)
@@ -179,18 +178,26 @@ static int run(const struct conf *conf, int output, int socket, int text, pid_t 
     return error;
 }
 
+/* Returns a file for PROCESS_CONF_FD, or -1 with errno set. */
+static int write_conf(const struct conf *conf)
+{
+    struct iovec parts[] = {{(void *)&conf->text_size, sizeof conf->text_size},
+                            {conf->text, conf->text_size},
+                            {conf->pins, conf->pins_size}};
+    int text = lift(memfd_create("brood-conf", MFD_CLOEXEC));
+    if (text < 0 || writev(text, parts, 3) >= 0)
+        return text;
+    close(text);
+    return -1;
+}
+
 int launch_master(const struct conf *conf, int output, pid_t *pid)
 {
     int pair[2];
     if (!find_installed() || socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
         return -1;
-    struct iovec parts[] = {{(void *)&conf->text_size, sizeof conf->text_size},
-                            {conf->text, conf->text_size},
-                            {conf->pins, conf->pins_size}};
-    int socket = lift(pair[1]), text = lift(memfd_create("brood-conf", MFD_CLOEXEC));
-    int error = socket < 0 || text < 0 || writev(text, parts, 3) < 0
-                    ? errno
-                    : run(conf, output, socket, text, pid);
+    int socket = lift(pair[1]), text = write_conf(conf);
+    int error = socket < 0 || text < 0 ? errno : run(conf, output, socket, text, pid);
     if (text >= 0)
         close(text);
     if (socket >= 0)
@@ -200,4 +207,26 @@ int launch_master(const struct conf *conf, int output, pid_t *pid)
     close(pair[0]);
     errno = error;
     return -1;
+}
+
+void launch_in_place(const struct conf *conf, int request)
+{
+    request = lift(request);
+    int text = write_conf(conf);
+    if (request < 0 || text < 0 || !find_installed() || dup2(request, PROCESS_SOCKET_FD) < 0 ||
+        dup2(text, PROCESS_CONF_FD) < 0 || dup2(installed.library, PROCESS_LIBRARY_FD) < 0 ||
+        dup2(installed.host, PROCESS_HOST_FD) < 0)
+        return;
+    for (char **variable = conf->environment; variable && *variable; variable++)
+        if (!is_withheld(*variable))
+            putenv(*variable);
+    /* valgrind, the sanitizers and heap profilers all preload a malloc, which must be the one. */
+    const char *preload = conf_variable(conf, "LD_PRELOAD");
+    struct buffer own = {0};
+    write_variables(conf, conf->heap == CONF_HEAP_SYSTEM || (preload && *preload), &own);
+    for (char *variable = own.data; variable < own.data + own.end; variable += strlen(variable) + 1)
+        putenv(variable);
+    char host[PATH_MAX + 32];
+    snprintf(host, sizeof host, "%s/" HOST, installed.folder);
+    execv(host, (char *[]){HOST, conf->path, NULL});
 }

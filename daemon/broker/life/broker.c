@@ -13,6 +13,7 @@
 #include "daemon/broker/life/reload.h"
 #include "daemon/broker/life/sockets.h"
 #include "daemon/broker/life/status.h"
+#include "daemon/broker/workers/keep_failed.h"
 #include "daemon/util/launch.h"
 
 #include <signal.h>
@@ -102,6 +103,7 @@ int broker_main(const char *path, int ready_fd)
     else
         exit_status = 1;
 
+    keep_failed_finish();
     output_flush();
     sockets_close();
     log_queue_finish();

@@ -3,6 +3,7 @@
 #include "daemon/broker/events.h"
 #include "daemon/broker/invariant.h"
 #include "daemon/broker/policy.h"
+#include "daemon/broker/workers/keep_failed.h"
 
 #include <math.h>
 
@@ -362,6 +363,7 @@ void batch_fail(struct batch *batch, enum outcome outcome, const char *cause)
     batch->arrival.state = ARRIVAL_NONE;
     for (struct job *job; (job = TAILQ_FIRST(&batch->jobs));) {
         remove_job(batch, job);
+        keep_failed_add(batch->terms->pool, job, outcome);
         job->handler->fail(job, outcome, cause);
     }
 }

@@ -5,6 +5,7 @@
  * that may have started has to fail. */
 #pragma once
 
+#include "conf/conf.h"
 #include "daemon/broker/job.h"
 #include "ipc/channel.h"
 #include "ipc/frame.h"
@@ -17,6 +18,7 @@ struct batch_terms {
     double timeout; /* 0: no limit */
     void (*give_back)(struct batch_terms *terms, struct job *job);
     uint32_t costs[BATCH_COST_SLOTS]; /* what jobs have lately taken, by the hash of their name */
+    const struct conf_pool *pool;
 };
 
 enum batch_state {

@@ -16,7 +16,7 @@ void worker_set_init(struct worker_set *set, const struct conf *conf, size_t ind
         .pool = &conf->pools[index],
         .index = index,
         .master = master,
-        .terms = {conf->max_reply, conf->pools[index].timeout, give_back, {0}},
+        .terms = {conf->max_reply, conf->pools[index].timeout, give_back, {0}, &conf->pools[index]},
     };
     worker_init_roster(&set->roster);
     ev_init(&set->timer, events_wake);

@@ -51,6 +51,10 @@ struct brood_interpreter {
 /* Becomes the master. `interpreter` is NULL in brood's own host. */
 _Noreturn void brood_host_main(const struct brood_interpreter *interpreter);
 
+/* Whether this is `brood try`. Every hook then runs in this one process, which is not frozen, never
+ * forks, and has the user's terminal. */
+bool brood_host_is_trying(void);
+
 /* Quicker ways into malloc, calloc, realloc and free, as allocator/hooks.h describes them. */
 struct brood_allocator {
     void *context;

@@ -2,6 +2,7 @@
 
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
+#include "daemon/runtimes/http/url_request.h"
 #include "ipc/http_frame.h"
 
 #include <strings.h>
@@ -22,29 +23,12 @@ static bool refuse_file(int fd)
     return false;
 }
 
-/* `url` is a path, or has a scheme and a host before it. */
-static void write_request(struct buffer *payload, const char *url)
-{
-    struct http_frame_request frame = {.minor_version = 1,
-                                       .is_https = strncasecmp(url, "https:", 6) == 0};
-    const char *host = *url == '/' ? "localhost" : strstr(url, "//") + 2;
-    size_t host_size = strcspn(host, "/?#");
-    const char *target = *url == '/' ? url : host + host_size;
-    buffer_append(payload, &frame, sizeof frame);
-    buffer_printf(payload, "GET%c%s%.*s%c127.0.0.1%c%c%c%c", 0, *target == '/' ? "" : "/",
-                  (int)strcspn(target, "#"), target, 0, 0, 0, 0, 0);
-    buffer_printf(payload, "Host%c%.*s%cUser-Agent%cbrood warm_up%cAccept%c*/*%c", 0,
-                  (int)host_size, host, 0, 0, 0, 0, 0);
-    frame.text_size = (uint32_t)(buffer_size(payload) - sizeof frame);
-    memcpy(payload->data, &frame, sizeof frame);
-}
-
 static bool request(const struct job_type *application, const struct conf *conf,
                     const struct conf_plugin *section, const char *url)
 {
     static const struct job_courier courier = {.send_part = take_part, .send_file = refuse_file};
     struct buffer payload = {0}, reply = {0};
-    write_request(&payload, url);
+    url_request_write(&payload, url, "brood warm_up");
     struct job job = {.args = &(struct resp_string){payload.data, buffer_size(&payload)},
                       .arg_count = 1,
                       .reply.out = &reply,

@@ -7,6 +7,7 @@
 #include <lauxlib.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/param.h>
 
 enum {
@@ -48,7 +49,11 @@ struct collector {
     size_t held_bytes; /* up to which the intern table keeps its size; 0 when Lua decides alone */
     unsigned userdata_count;
     struct descriptors descriptors;
+    struct collector *next;
 };
+
+/* A lua_State points into the middle of its block, which a leak checker would take for lost. */
+static struct collector *volatile collectors;
 
 static struct collector *collector_of(lua_State *lua)
 {
@@ -145,7 +150,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
     } else if (collector->frozen_bytes) {
         after_shrinking(collector);
     } else if (!collector->first_block) {
-        collector->first_block = result;
+        /* intern_find reads all of it, also what Lua never sets. */
+        collector->first_block = result ? memset(result, 0, size) : NULL;
         collector->first_size = size;
     }
     return result;
@@ -160,6 +166,8 @@ lua_State *collector_new_state(void)
         return NULL;
     }
     collector->lua = lua;
+    collector->next = collectors;
+    collectors = collector;
     collector->descriptors = descriptors_watch();
     lua_gc(lua, LUA_GCSTOP);
     collector->interned = intern_find(lua, collector->first_block, collector->first_size);

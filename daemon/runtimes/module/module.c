@@ -13,6 +13,7 @@ struct brood_module {
     const char *kind;
     struct settings settings;
     bool building;
+    brood_module *next;
 };
 
 struct module_hook {
@@ -22,11 +23,15 @@ struct module_hook {
     void *context;
 };
 
+/* A module need not keep its handle, and a leak checker must not find that lost. */
+static brood_module *volatile modules;
+
 brood_module *module_open(const char *kind, const struct conf_plugin *section)
 {
     build_step(kind, section->name);
     brood_module *module = buffer_must(malloc(sizeof *module));
-    *module = (brood_module){.kind = kind, .settings = settings_open(section)};
+    *module = (brood_module){.kind = kind, .settings = settings_open(section), .next = modules};
+    modules = module;
     return module;
 }
 

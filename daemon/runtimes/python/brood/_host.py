@@ -40,6 +40,13 @@ def _exit_with_stack(status: int) -> NoReturn:
     _exit_at_once(status)
 
 
+def _prepare_for_tools() -> None:
+    """A debugger talks through the real streams, and what a job prints comes before its reply."""
+    getattr(sys.stdout, "reconfigure")(line_buffering=True)
+    if "COVERAGE_PROCESS_START" in os.environ:
+        importlib.import_module("coverage").process_startup()
+
+
 def _prepare() -> None:
     for name in list(os.environb):
         if (value := _native.environment(name)) is None or name == b"PYTHONMALLOC":
@@ -48,7 +55,10 @@ def _prepare() -> None:
             os.environb[name] = value
     for folder in [sys.prefix, sys.base_prefix, site.getusersitepackages()]:
         _native.trust_folder(os.fsencode(folder))
-    _log.redirect_streams()
+    if _native.is_trying():
+        _prepare_for_tools()
+    else:
+        _log.redirect_streams()
     _loader.distrust_fresh_sources()
     setattr(os, "_exit", _exit_with_stack)
 
@@ -72,8 +82,12 @@ def finish() -> None:
     gc.collect()
     census = Census(_LOOP, *_files.CLASSES, *_databases.CLASSES, *_random.CLASSES,
                     *_reporters.CLASSES)
-    _databases.finish_build(census)
     loops = [loop for loop in census[_LOOP] if not loop.is_closed() and not loop.is_running()]
+    if _native.is_trying():
+        # The rest prepares for forks, and for a broker that tidies up after the master.
+        _coroutines.adopt_loop(loops)
+        return
+    _databases.finish_build(census)
     for loop in loops:
         _threads.end_default_executor(loop)
     _coroutines.adopt_loop(loops)

@@ -49,6 +49,8 @@ static int finish(brood_module *section, void *context)
 static int freeze(brood_module *section, void *context)
 {
     (void)context;
+    if (brood_host_is_trying())
+        return 0;
     glue_enter(section);
     int status = conclude(section, glue_call("freeze", "()"), "the freeze");
     PyOS_BeforeFork();
@@ -58,7 +60,10 @@ static int freeze(brood_module *section, void *context)
 static int start(brood_module *section, void *context)
 {
     (void)context;
-    PyOS_AfterFork_Child();
+    if (brood_host_is_trying())
+        glue_enter(section);
+    else
+        PyOS_AfterFork_Child();
     glue_begin_in_worker();
     int status = conclude(section, glue_call("start", "()"), "the worker's start");
     glue_leave();

@@ -74,6 +74,12 @@ static PyObject *reading_copies(PyObject *self, PyObject *unused)
     return api_hold(Py_None);
 }
 
+static PyObject *is_trying(PyObject *self, PyObject *unused)
+{
+    (void)self, (void)unused;
+    return PyBool_FromLong(brood_host_is_trying());
+}
+
 #define FAST(function) (PyCFunction)(void (*)(void))(function), METH_FASTCALL
 
 static PyMethodDef functions[] = {
@@ -96,6 +102,7 @@ static PyMethodDef functions[] = {
     {"walk", walk_all, METH_VARARGS, NULL},
     {"trust_folder", trust_folder, METH_O, NULL},
     {"remove_later", remove_later, METH_O, NULL},
+    {"is_trying", is_trying, METH_NOARGS, NULL},
     {"reading_copies", reading_copies, METH_NOARGS, NULL},
     {0},
 };
