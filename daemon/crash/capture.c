@@ -48,8 +48,12 @@ bool capture_log_stack(int priority)
     char text[8192];
     ssize_t size = read(CAPTURE_READ_FD, text, sizeof text - 1);
     text[size > 0 ? size : 0] = '\0';
+    /* Of several threads, parted by blank lines, the main one is the last. */
+    char *start = text;
+    for (char *gap; (gap = strstr(start, "\n\nThread "));)
+        start = gap + 2;
     int frames = 0;
-    for (char *line = text, *end; frames < STACK_MAX_FRAMES && (end = strchr(line, '\n'));
+    for (char *line = start, *end; frames < STACK_MAX_FRAMES && (end = strchr(line, '\n'));
          line = end + 1) {
         *end = '\0';
         if (*line == ' ' && !(left_out && strstr(line, left_out))) {

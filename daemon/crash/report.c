@@ -8,11 +8,8 @@
 #include "daemon/worker/system_calls.h"
 #include "ipc/message.h"
 
-#include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
-#include <ucontext.h>
 #include <unistd.h>
 
 const struct job_type *volatile report_running_job;
@@ -58,35 +55,6 @@ static void on_crash(int number, siginfo_t *info, void *context)
     raise(number);
 }
 
-/* A handler cuts a sleep short whatever SA_RESTART says, and logging a job must not change what it
- * does. Until the handler returns, the kernel can still go on with the call. */
-static void resume_sleep(ucontext_t *context)
-{
-#ifdef __x86_64__
-    greg_t *registers = context->uc_mcontext.gregs;
-    /* The syscall instruction leaves its return address in RCX. */
-    if (registers[REG_RAX] == -EINTR && registers[REG_RCX] == registers[REG_RIP]) {
-        long result = syscall(SYS_restart_syscall);
-        registers[REG_RAX] = result < 0 ? -errno : result;
-    }
-#else
-    (void)context;
-#endif
-}
-
-static void on_slow_job(int number, siginfo_t *info, void *context)
-{
-    (void)number, (void)info;
-    int error = errno;
-    const struct job_type *type = report_running_job;
-    if (type && type->log_stack)
-        type->log_stack(type->context);
-    else if (type && !capture_log_stack(LOG_WARNING))
-        stack_log(LOG_WARNING);
-    resume_sleep(context);
-    errno = error;
-}
-
 static void on_last_stack(int number)
 {
     (void)number;
@@ -110,8 +78,6 @@ void report_install(void)
                                .sa_flags = (int)(SA_SIGINFO | SA_ONSTACK | SA_RESETHAND)};
     for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++)
         sigaction(crashes[i], &action, NULL);
-    action = (struct sigaction){.sa_sigaction = on_slow_job, .sa_flags = SA_SIGINFO | SA_RESTART};
-    sigaction(PROCESS_STACK_SIGNAL, &action, NULL);
     action = (struct sigaction){.sa_handler = on_last_stack, .sa_flags = SA_ONSTACK};
     sigaction(PROCESS_LAST_STACK_SIGNAL, &action, NULL);
     atexit(on_exit_called);

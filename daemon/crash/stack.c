@@ -16,12 +16,14 @@ struct trace {
     uintptr_t frames[STACK_MAX_FRAMES];
 };
 
-static sigjmp_buf *escape;
+static _Thread_local sigjmp_buf *escape;
 
 static void abandon(int signal)
 {
     (void)signal;
-    siglongjmp(*escape, 1);
+    /* Another thread's fault comes again, until its own handler is back. */
+    if (escape)
+        siglongjmp(*escape, 1);
 }
 
 void stack_inspect(void (*inspect)(void *context), void *context)
@@ -87,12 +89,17 @@ void stack_prepare(void)
     unwind(&(struct trace){0});
 }
 
-void stack_log(int priority)
+bool stack_log_part(int priority)
 {
     struct trace trace = {.priority = priority};
     stack_inspect(unwind, &trace);
     if (trace.finished || trace.interrupted)
         stack_inspect(log_frames, &trace);
-    if (!trace.finished)
+    return trace.finished;
+}
+
+void stack_log(int priority)
+{
+    if (!stack_log_part(priority))
         log_print(priority, "  the stack leads to an address that holds no code");
 }

@@ -12,6 +12,9 @@ void stack_prepare(void);
 /* One line for each frame, from the one that the signal interrupted outwards. */
 void stack_log(int priority);
 
+/* The same, with no remark if the frames end early. Returns whether they are complete. */
+bool stack_log_part(int priority);
+
 /* Runs `inspect`, which reads memory that may be corrupt or half-written, and abandons it if that
  * faults. Safe in a signal handler. */
 void stack_inspect(void (*inspect)(void *context), void *context);

@@ -1,6 +1,7 @@
 #include "daemon/worker/loop.h"
 
 #include "daemon/crash/report.h"
+#include "daemon/crash/sampler.h"
 #include "daemon/runtimes/job_file.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/job_name.h"
@@ -85,10 +86,13 @@ static void wait_for(struct loop *loop, enum channel_event event)
     if (channel_has(loop->channel, event))
         return;
     tell_broker(loop, CHANNEL_BYTES);
-    uint64_t began = clock_ns();
+    /* The time that a job waits for its client does not make it slow. */
+    uint64_t began = clock_ns(), job_began = atomic_exchange(&sampler_began_ns, 0);
     while (!channel_has(loop->channel, event))
         if (loop->short_waits < 2 || clock_ns() - began > SPIN_NS || !spin_once(&loop->spin))
             sleep_until(loop, event);
+    if (job_began)
+        sampler_note_start(job_began + clock_ns() - began);
     loop->short_waits = clock_ns() - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
 }
 
@@ -202,8 +206,10 @@ static uint64_t run_type(struct loop *loop, const struct job_type *type, struct 
 {
     loop->began_ns = type->instant ? 0 : clock_ns();
     report_running_job = type;
+    sampler_note_start(loop->began_ns);
     job_run(type, job);
     report_running_job = NULL;
+    sampler_note_start(0);
     return type->instant ? INSTANT_NS * (1 + job->arg_count / 4) : clock_ns() - loop->began_ns + 1;
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/worker/sandbox.h"
 
 #include "daemon/crash/capture.h"
+#include "daemon/crash/sampler.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/sandbox_learn.h"
@@ -82,8 +83,10 @@ bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool)
     fill_in(&own->filter);
     if (prctl(PR_SET_NO_NEW_PRIVS, 1L, 0L, 0L, 0L) < 0)
         return build_fail("cannot enter the sandbox: %s", strerror(errno));
-    if (own->lessons)
+    if (own->lessons) {
+        sampler_start(pool);
         return sandbox_learn_start(own->lessons, &own->filter);
+    }
 
     /* The sandbox leaves a worker no way out but its socket. Standard input is /dev/null. */
     for (size_t i = 0; i < conf->pool_count; i++)
@@ -93,6 +96,8 @@ bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool)
     dup2(STDIN_FILENO, STDERR_FILENO);
     if (!sandbox_paths_restrict(pool))
         return false;
+    /* Only a thread that starts now is bound by both Landlock and the filter. */
+    sampler_start(pool);
     long result =
         syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_TSYNC, &own->filter);
     if (result != 0)

@@ -36,6 +36,7 @@ static const struct rule rules[] = {
     /* The process itself. */
     {SCMP_ACT_ALLOW,
      {0},
+     "timer_settime timer_settime64 "
      "getpid gettid getcpu getrandom exit exit_group restart_syscall rt_sigaction rt_sigprocmask "
      "rt_sigreturn sigreturn sigaltstack"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, SANDBOX_OWN_PID, 0}, "kill tkill tgkill"},

@@ -3,6 +3,7 @@
 #include "allocator/heap.h"
 #include "conf/confinement.h"
 #include "daemon/crash/report.h"
+#include "daemon/crash/sampler.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
 #include "daemon/runtimes/interpreter.h"
@@ -83,6 +84,7 @@ void worker_main(const struct worker_heritage *heritage)
         show_memory();
     if (pool->sandbox && !sandbox_enter(heritage->conf, pool))
         report_fatal(confinement_explain(build_failure()));
+    sampler_start(pool);
 
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);

@@ -42,3 +42,43 @@ def test_valgrind_finds_a_jobs_fault_and_no_other(daemon, folder):
     wire.call("letter", 26)
     daemon.wait_for_log("0 bytes after a block of size 26")
     assert "letter_at" in daemon.log()
+
+
+WAITS = """
+#include <brood/module.h>
+#include <sys/epoll.h>
+#include <sys/select.h>
+#include <time.h>
+static void wait_twice(brood_job *job, void *context)
+{
+    struct epoll_event event;
+    brood_reply_array(job, 2);
+    brood_reply_int(job, select(0, 0, 0, 0, &(struct timeval){.tv_usec = 300000}));
+    brood_reply_int(job, epoll_wait(epoll_create1(0), &event, 1, 100));
+}
+static void toil(brood_job *job, void *context)
+{
+    int interrupted = 0;
+    for (int round = 0; round < 300; round++) {
+        for (volatile int step = 0; step < 500000; step++)
+            continue;
+        interrupted += nanosleep(&(struct timespec){.tv_nsec = 200000}, 0) != 0;
+    }
+    brood_reply_int(job, interrupted);
+}
+int brood_module_build(brood_module *module)
+{
+    brood_register(module, "wait_twice", wait_twice, 0);
+    brood_register(module, "toil", toil, 0);
+    return 0;
+}
+"""
+
+
+def test_taking_a_slow_jobs_stack_interrupts_none_of_its_calls(daemon, folder):
+    compile_library(folder, "waits.so", WAITS)
+    wire = daemon.start("[daemon]\ndumpable = yes\n[module:waits]\npath = waits.so\n"
+                        + pool(slow_job="30ms")).wire()
+    for job, reply in ("wait_twice", [0, 0]), ("toil", 0):
+        assert wire.call(job) == reply
+        daemon.wait_for_log(f" {job} (waits.so+0x")

@@ -159,7 +159,8 @@ def test_a_crash_logs_static_functions_and_no_argument(daemon):
 
 
 def test_a_slow_job_logs_its_stack_and_goes_on(daemon, folder):
-    wire = daemon.start(SAMPLER + pool(slow_job="50ms")).wire().send("dawdle", folder / "go")
+    wire = daemon.start("[daemon]\ndumpable = yes\n" + SAMPLER + pool(slow_job="50ms")).wire()
+    wire.send("dawdle", folder / "go")
     daemon.wait_for_log(" dawdle (sampler.so+0x")
     (folder / "go").touch()
     assert wire.read() == "OK"

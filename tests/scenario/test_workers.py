@@ -40,7 +40,7 @@ def test_a_crash_logs_its_signal_and_stack_but_no_argument(daemon):
 
 
 def test_a_slow_job_logs_its_name_and_stack_and_goes_on_sleeping(daemon):
-    daemon.start(ini(slow_job="50ms"))
+    daemon.start(ini(daemon={"dumpable": "yes"}, slow_job="50ms"))
     assert daemon.wire().call("sleep", 400) == 0
     daemon.wait_for_log("job_sleep")
     assert daemon.log().count("slow job sleep:") == 1

@@ -40,7 +40,6 @@ static void log_slow_job(struct worker *worker)
     job->handler->describe(job, name, sizeof name);
     log_print(LOG_WARNING, "[pool:%s] slow job %s: worker %d has run it for over %g s", pool->name,
               name, worker->process.pid, pool->slow_job);
-    pidfd_signal(&worker->process, PROCESS_STACK_SIGNAL);
     deadlines_note_slow_job(worker);
 }
 

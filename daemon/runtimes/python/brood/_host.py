@@ -31,6 +31,7 @@ _own_pid = os.getpid()  # of the master or the worker, and not of what they fork
 
 def main() -> NoReturn:
     faulthandler.register(signal.SIGRTMAX, _native.STACK_FD, all_threads=False)
+    faulthandler.register(signal.SIGRTMAX - 1, _native.STACK_FD, all_threads=True)
     _native.serve(sys.modules[__name__], os.fsencode(OWN_FILES), signal.SIGRTMAX)
 
 

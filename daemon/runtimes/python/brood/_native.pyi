@@ -7,7 +7,8 @@ Table = tuple[int, str, tuple[str, ...]]
 STACK_FD: int
 
 def serve(host: ModuleType, own_files: bytes, dump_signal: int, /) -> NoReturn:
-    """Becomes the master. faulthandler must be registered for the signal, to write to STACK_FD."""
+    """Becomes the master. faulthandler must write the calling thread's stack to STACK_FD for the
+    signal, and those of all threads for the signal below it."""
 def add_job(name: str, function: Callable[..., object], signature: object,
             converters: tuple[Callable[[bytes], object], ...], least: int, most: int, /) -> None:
     """Adds a job that takes from `least` to `most` arguments; -1 is no limit."""

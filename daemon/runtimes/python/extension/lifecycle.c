@@ -10,10 +10,13 @@
  * that every version has. */
 static void (*dump_handler)(int number);
 static int dump_signal;
+static bool is_worker;
 
 static void dump_stack(void)
 {
-    dump_handler(dump_signal);
+    /* A worker's thread that Python does not know asks about the job, as the sampler does. */
+    bool is_onlooker = is_worker && !PyGILState_GetThisThreadState();
+    dump_handler(is_onlooker ? dump_signal - 1 : dump_signal);
     awaits_dump();
 }
 
@@ -65,6 +68,7 @@ static int start(brood_module *section, void *context)
     else
         PyOS_AfterFork_Child();
     glue_begin_in_worker();
+    is_worker = true;
     int status = conclude(section, glue_call("start", "()"), "the worker's start");
     glue_leave();
     return status;
@@ -110,6 +114,7 @@ PyObject *lifecycle_serve(PyObject *self, PyObject *arguments)
     if (!PyArg_ParseTuple(arguments, "Oyi", &host, &interpreter.own_files, &dump_signal))
         return NULL;
     dump_handler = signal(dump_signal, SIG_DFL);
+    signal(dump_signal - 1, SIG_DFL);
     allocator_install();
     glue_open(host);
     brood_host_main(&interpreter);
