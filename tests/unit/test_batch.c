@@ -55,7 +55,8 @@ static int set_up(void **state)
 {
     (void)state;
     static const struct job_handler handler = {.make_room = make_room, .take_reply = take_reply};
-    static struct batch_terms terms = {MAX_REPLY, TIMEOUT, give_back, {0}};
+    static const struct conf_pool pool;
+    static struct batch_terms terms = {MAX_REPLY, TIMEOUT, give_back, {0}, &pool};
     client = (typeof(client)){.accepts = true};
     int fd = batch_open(&batch, &terms);
     assert_true(channel_attach(&worker, fd));

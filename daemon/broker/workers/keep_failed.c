@@ -170,7 +170,7 @@ static void name_entry(struct entry *entry, enum outcome outcome)
 
 void keep_failed_add(const struct conf_pool *pool, struct job *job, enum outcome outcome)
 {
-    if (!pool->keep_failed)
+    if (!pool || !pool->keep_failed)
         return;
     if (waiting >= MAX_FILES || (waiting && waiting_bytes + job->size > MAX_WAITING_BYTES)) {
         log_loss(pool->name, pool->keep_failed, "requests fail faster than they can be written");

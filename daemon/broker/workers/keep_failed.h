@@ -6,7 +6,7 @@
 #include "conf/conf.h"
 #include "daemon/broker/job.h"
 
-/* Call it before the job ends. It does nothing for a pool that has no such folder. */
+/* Call it before the job ends. It does nothing without a pool that has such a folder. */
 void keep_failed_add(const struct conf_pool *pool, struct job *job, enum outcome outcome);
 
 /* Returns when all have been written. */
