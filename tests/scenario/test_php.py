@@ -18,7 +18,8 @@ def served(request: pytest.FixtureRequest) -> Iterator[Daemon]:
     with shared_daemon() as daemon:
         (daemon.folder / "towns.csv").write_text("zip,name\n10,Alby\n20,Brora\n10,Cley\n")
         yield daemon.start(section(daemon, "interface.php", request.param, greeting="hello") + TABLE
-                           + pools(main="", fresh="max_jobs = 1", sandbox="sandbox = yes"))
+                           + pools(main="", fresh="max_jobs = 1", sandbox="sandbox = yes",
+                                   scratch="sandbox = yes\nsandbox_scratch = yes"))
 
 
 @pytest.fixture
@@ -111,6 +112,7 @@ def test_jobs_run_in_the_sandbox(served: Daemon) -> None:
     assert wire.call("value", "(int) file_get_contents('towns.csv')") == 0
     served.wait_for_log("file_get_contents(towns.csv): Failed to open stream")
     assert "DivisionByZeroError" in error_of(wire.call("value", "1 % 0"))
+    assert served.wire("scratch").call("value", "sys_get_temp_dir() === getenv('TMPDIR')") == 1
 
 
 @pytest.mark.parametrize("version", VERSIONS)

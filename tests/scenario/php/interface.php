@@ -60,6 +60,7 @@ fread($random, 1);
 mt_srand(7);
 $generator = new Random\Randomizer(new Random\Engine\Mt19937(1));
 realpath('/proc/self/status');
+sys_get_temp_dir();
 Brood\before_freeze(fn() => note('freeze'));
 Brood\on_worker_start(fn() => note('start'));
 Brood\on_worker_exit(fn() => note('exit'));

@@ -64,6 +64,10 @@ void leftovers_forget(void)
     RANDOM_G(fallback_seed_state).initialized = false;
 #endif
     php_clear_stat_cache(false, NULL, 0);
+    /* A worker may have a TMPDIR of its own. */
+    if (PG(php_sys_temp_dir))
+        efree(PG(php_sys_temp_dir));
+    PG(php_sys_temp_dir) = NULL;
     if (PG(last_error_message))
         zend_string_release(PG(last_error_message));
     if (PG(last_error_file))
