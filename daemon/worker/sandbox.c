@@ -109,6 +109,7 @@ bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool)
 
 /* glibc blocks every signal while it starts a thread, and a blocked SIGSYS kills without running
  * the handler that names the call. So the call is first made here, where that handler can run. */
+// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved
 __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
                                                           const pthread_attr_t *attributes,
                                                           void *(*start)(void *), void *argument)
