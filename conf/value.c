@@ -259,7 +259,7 @@ bool value_command(struct conf *conf, const struct setting *setting, const struc
             words =
                 syntax_words(conf, &(struct conf_entry){entry->key, words[0], entry->line}, " \t");
     }
-    if (!variables_expand_all(conf, entry, words))
+    if (!words || !variables_expand_all(conf, entry, words))
         return false;
     if (!words[0] || !*words[0])
         return fail_empty(conf, entry);

@@ -13,6 +13,7 @@ enum message_type {
     MESSAGE_SPAWN,     /* to a master, with the worker's socket and channel */
     MESSAGE_PROGRESS,  /* from a master; the text is the step */
     MESSAGE_TABLE,     /* from a master */
+    MESSAGE_JOB,       /* from a master; the text is the name of a job or an application */
     MESSAGE_TEMPORARY, /* from a master; the text is a path to remove when it has gone */
     MESSAGE_BUILT,     /* from a master, with its /proc/self/maps */
     MESSAGE_FORKED,    /* from a master, with the worker's pidfd */
@@ -26,6 +27,9 @@ enum message_type {
     MESSAGE_FAILED, /* from either, which is about to end; the text is the cause */
     MESSAGE_TYPES,
 };
+
+/* Whether a line of the log is part of the report of a job's error. */
+enum message_log_part { MESSAGE_LOG_PLAIN, MESSAGE_LOG_ERROR_BEGINS, MESSAGE_LOG_ERROR_GOES_ON };
 
 struct message {
     uint64_t type;
@@ -59,7 +63,7 @@ struct message {
             uint64_t is_taken; /* in the answer to a worker's file */
         } file;
         struct {
-            uint64_t priority;
+            uint64_t priority, part;
         } log;
         struct {
             uint64_t heap_is_corrupt;

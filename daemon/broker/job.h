@@ -4,6 +4,8 @@
  * where they are until the job has ended, which it does exactly once, through its handler. */
 #pragma once
 
+#include "daemon/util/job_name.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -46,6 +48,8 @@ enum job_room {
 
 struct job;
 
+enum { JOB_NAME_ROOM = 3 * JOB_NAME_MAX }; /* for a name whose every byte is escaped */
+
 struct job_handler {
     /* Asks where the next `size` bytes of the reply go, for any reply but a small and whole one.
      * Without `may_wait` the worker has gone, and the answer must not be JOB_ROOM_LATER. */
@@ -66,6 +70,9 @@ struct job_handler {
      */
     int (*lend_file)(struct job *job);
     bool (*take_file)(struct job *job, int fd);
+
+    /* Optional. The name that it is counted under, which may be written to `room`. */
+    struct resp_string (*name)(const struct job *job, char room[JOB_NAME_ROOM]);
 };
 
 enum job_state {
@@ -92,6 +99,9 @@ struct job {
     uint64_t group;    /* the position of the first job that must see the same data as this one */
     double submitted_at;
     uint32_t cost; /* the nanoseconds that its source has been charged for it */
+
+    /* Its maker may set this from by_job_find. With 0, its name is looked up when it ends. */
+    uint8_t row;
 
     /* workers/ sets these. */
     bool has_lost_a_worker;

@@ -44,7 +44,7 @@ static const struct command {
      "Build and run one job in this process, for a debugger, a sanitizer or a profiler"},
     {"status", cli_status, "csJPW", false,
      "[-c FILE | -s CONTROL] [--json | --prometheus | --watch]",
-     "Show generations, tables, pools and workers"},
+     "Show generations, tables, pools, jobs and workers"},
     {"health", cli_health, "cst", false, "[-c FILE | -s CONTROL] [--timeout TIME]",
      "Exit with 0 if every pool can serve; otherwise say why, and exit with 1"},
     {"reload", cli_reload, "cs", false, "[-c FILE | -s CONTROL]",

@@ -98,21 +98,46 @@ static void print_pools(const json_t *list)
     }
 }
 
+static void print_jobs(const json_t *pools)
+{
+    size_t i, j, count = 0;
+    const json_t *pool, *job;
+    int width = name_width(pools, 4);
+    json_array_foreach (pools, i, pool)
+        json_array_foreach (json_object_get(pool, "by_job"), j, job) {
+            const json_t *latency = json_object_get(job, "latency");
+            if (!count++)
+                printf("\n%-*s       CALLS  ERRORS  CRASHES  TIMEOUTS       P50       P99  JOB\n",
+                       width, "POOL");
+            printf("%-*s  %10.0f  %6.0f  %7.0f  %8.0f  %8s  %8s  %s\n", width,
+                   status_json_string(pool, "name"), status_json_number(job, "calls"),
+                   status_json_number(job, "errors"), status_json_number(job, "crashes"),
+                   status_json_number(job, "timeouts"),
+                   view_duration(status_json_number(latency, "p50_us")).text,
+                   view_duration(status_json_number(latency, "p99_us")).text,
+                   status_json_string(job, "name"));
+        }
+}
+
 static void print_workers(const json_t *pools)
 {
     size_t i, j;
     const json_t *pool, *worker;
     int width = name_width(pools, 4);
-    printf("\n%-*s   WORKER  GENERATION  STATE           JOBS     START    PRIVATE\n", width,
-           "POOL");
+    printf("\n%-*s   WORKER  GENERATION  STATE           JOBS     START    PRIVATE  RUNNING\n",
+           width, "POOL");
     json_array_foreach (pools, i, pool)
         json_array_foreach (json_object_get(pool, "workers"), j, worker) {
             double start = status_json_number(worker, "start_us");
-            printf("%-*s  %7.0f  %10.0f  %-8s  %10.0f  %8s  %9s\n", width,
+            printf("%-*s  %7.0f  %10.0f  %-8s  %10.0f  %8s  %9s", width,
                    status_json_string(pool, "name"), status_json_number(worker, "pid"),
                    status_json_number(worker, "generation"), status_json_string(worker, "state"),
                    status_json_number(worker, "jobs"), start ? view_duration(start).text : "-",
                    size_of(worker, "private_bytes").text);
+            if (json_object_get(worker, "job"))
+                printf("  %s for %s", status_json_string(worker, "job"),
+                       view_duration(1e6 * status_json_number(worker, "job_seconds")).text);
+            putchar('\n');
         }
 }
 
@@ -129,5 +154,6 @@ void view_table(const json_t *status)
     print_generations(json_object_get(status, "generations"));
     print_tables(json_object_get(status, "tables"));
     print_pools(json_object_get(status, "pools"));
+    print_jobs(json_object_get(status, "pools"));
     print_workers(json_object_get(status, "pools"));
 }

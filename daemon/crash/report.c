@@ -3,6 +3,7 @@
 #include "allocator/heap.h"
 #include "daemon/crash/capture.h"
 #include "daemon/crash/stack.h"
+#include "daemon/runtimes/error_log.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/system_calls.h"
@@ -21,7 +22,8 @@ static bool is_worker;
 
 static void send_log(int priority, const char *text)
 {
-    struct message message = {.type = MESSAGE_LOG, .log.priority = (uint64_t)priority};
+    struct message message = {.type = MESSAGE_LOG,
+                              .log = {(uint64_t)priority, error_log_next_part()}};
     message_send(PROCESS_SOCKET_FD, message, text, NULL);
 }
 

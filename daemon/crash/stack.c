@@ -12,6 +12,7 @@ struct trace {
     int priority;
     bool interrupted; /* the frames of the signal handler have been passed */
     bool finished;
+    uintptr_t inner, outer; /* as stack_log_between has them, or 0 */
     size_t count;
     uintptr_t frames[STACK_MAX_FRAMES];
 };
@@ -54,6 +55,12 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *frame, void *contex
     struct trace *trace = context;
     int interrupted = 0;
     uintptr_t address = _Unwind_GetIPInfo(frame, &interrupted);
+    if (trace->outer && _Unwind_GetCFA(frame) > trace->outer) {
+        trace->count -= trace->count > 0;
+        return _URC_END_OF_STACK;
+    }
+    if (trace->inner && address == trace->inner)
+        trace->inner = trace->count = 0;
     if (interrupted && !trace->interrupted) {
         trace->interrupted = true;
         trace->count = 0;
@@ -102,4 +109,13 @@ void stack_log(int priority)
 {
     if (!stack_log_part(priority))
         log_print(priority, "  the stack leads to an address that holds no code");
+}
+
+void stack_log_between(int priority, const void *inner, const void *outer)
+{
+    struct trace trace = {
+        .priority = priority, .inner = (uintptr_t)inner, .outer = (uintptr_t)outer};
+    stack_inspect(unwind, &trace);
+    if (!trace.inner)
+        stack_inspect(log_frames, &trace);
 }

@@ -161,6 +161,19 @@ static void send_tables(void)
     }
 }
 
+static void send_job_name(const char *name)
+{
+    message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_JOB}, name, NULL);
+}
+
+static void send_job_names(const struct conf *conf)
+{
+    job_each_name(send_job_name);
+    for (size_t i = 0; i < conf->pool_count; i++)
+        if (conf->pools[i].application)
+            send_job_name(conf->pools[i].application);
+}
+
 /* The broker may not open the maps, by which it tells the dataset from a worker's own memory. */
 static void send_built(struct message built)
 {
@@ -231,6 +244,7 @@ void brood_host_main(const struct brood_interpreter *interpreter)
     build_report_to(NULL);
 
     send_tables();
+    send_job_names(conf);
     send_built(built);
     fork_server_run(conf);
 }

@@ -1,6 +1,7 @@
 #include "daemon/runtimes/job.h"
 
 #include "daemon/runtimes/build.h"
+#include "daemon/runtimes/error_log.h"
 #include "daemon/util/job_name.h"
 
 #include <fnmatch.h>
@@ -95,9 +96,17 @@ void job_fail(struct job *job, const char *format, ...)
 
 void job_run(const struct job_type *type, struct job *job)
 {
+    error_log_enter(type->name);
     type->run(job, type->context);
     if (job->reply.overflowed)
         job_fail(job, "the reply is larger than max_reply (%zu bytes)", job->reply.limit);
+    if (!job->has_failed) {
+        error_log_leave(NULL, 0);
+        return;
+    }
+    size_t start = job->reply_start + strlen("-ERR ");
+    error_log_leave(buffer_bytes(job->reply.out) + start,
+                    buffer_size(job->reply.out) - start - strlen("\r\n"));
 }
 
 void job_allow(char *const *patterns, bool has_sandbox)
@@ -112,6 +121,12 @@ bool job_pattern_matches(const char *pattern)
         if (matches(pattern, entry))
             return true;
     return false;
+}
+
+void job_each_name(void (*visit)(const char *name))
+{
+    for (const struct entry *entry = first; entry; entry = entry->next)
+        visit(entry->name);
 }
 
 const struct job_type *job_find(struct resp_string name)

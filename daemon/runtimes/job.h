@@ -46,7 +46,7 @@ struct job_type {
  * broker, or that no client could send, it calls build_fail and returns false. */
 bool job_register(const struct job_type *type);
 
-/* Runs it, and fails it if its reply is over the limit. */
+/* Runs it, fails it if its reply is over the limit, and sees to the logging of its error. */
 void job_run(const struct job_type *type, struct job *job);
 
 /* Replaces whatever the job has replied so far with "ERR " and the message. */
@@ -58,6 +58,8 @@ void job_allow(char *const *patterns, bool has_sandbox);
 
 /* Whether one entry of such a list names any job. */
 bool job_pattern_matches(const char *pattern);
+
+void job_each_name(void (*visit)(const char *name));
 
 #define JOB_UNKNOWN_FORMAT "unknown command '%.*s': this pool has no such job"
 

@@ -1,6 +1,7 @@
-/* Label values are names of sections, whose characters need no escaping. */
+/* The names of sections need no escaping in a label; those of jobs do. */
 #include "daemon/util/prometheus.h"
 
+#include "daemon/util/job_name.h"
 #include "daemon/util/latency.h"
 #include "daemon/util/status_json.h"
 
@@ -91,21 +92,72 @@ static void print_memory(FILE *out, const json_t *pool, const char *name)
     fprintf(out, "brood_workers_private_bytes{pool=\"%s\"} %.15g\n", name, bytes);
 }
 
-static void print_latency(FILE *out, const json_t *pool, const char *name)
+static void print_histogram(FILE *out, const char *metric, const char *labels, const json_t *owner)
 {
-    const json_t *latency = json_object_get(pool, "latency");
+    const json_t *latency = json_object_get(owner, "latency");
     double count = 0;
     for (int i = 0; i < LATENCY_BUCKETS; i++) {
         char end[32] = "+Inf";
         if (i < LATENCY_BUCKETS - 1)
             snprintf(end, sizeof end, "%.9g", latency_bucket_end_us(i) / 1e6);
         count += json_number_value(json_array_get(json_object_get(latency, "buckets"), (size_t)i));
-        fprintf(out, "brood_job_duration_seconds_bucket{pool=\"%s\",le=\"%s\"} %.15g\n", name, end,
-                count);
+        fprintf(out, "brood_%s_bucket{%s,le=\"%s\"} %.15g\n", metric, labels, end, count);
     }
-    fprintf(out, "brood_job_duration_seconds_sum{pool=\"%s\"} %.15g\n", name,
+    fprintf(out, "brood_%s_sum{%s} %.15g\n", metric, labels,
             status_json_number(latency, "sum_seconds"));
-    fprintf(out, "brood_job_duration_seconds_count{pool=\"%s\"} %.15g\n", name, count);
+    fprintf(out, "brood_%s_count{%s} %.15g\n", metric, labels, count);
+}
+
+struct labels {
+    char text[4 * JOB_NAME_MAX];
+};
+
+/* Prometheus keeps the label "job" for itself. `job` may be NULL. */
+static struct labels label(const char *pool, const json_t *job)
+{
+    struct labels labels;
+    char *out = labels.text + sprintf(labels.text, "pool=\"%.*s\"", JOB_NAME_MAX, pool);
+    if (!job)
+        return labels;
+    const char *name = status_json_string(job, "name");
+    out = stpcpy(out, ",name=\"");
+    for (size_t i = 0; name[i] && i < JOB_NAME_MAX; i++) {
+        if (name[i] == '"' || name[i] == '\\')
+            *out++ = '\\';
+        *out++ = name[i];
+    }
+    memcpy(out, "\"", 2);
+    return labels;
+}
+
+static void print_latency(FILE *out, const json_t *pool, const char *name)
+{
+    print_histogram(out, "job_duration_seconds", label(name, NULL).text, pool);
+}
+
+static void print_calls(FILE *out, const json_t *pool, const char *name)
+{
+    static const struct {
+        const char *label, *key;
+    } outcomes[] = {{"ok", "ok"},
+                    {"error", "errors"},
+                    {"crashed", "crashes"},
+                    {"timeout", "timeouts"},
+                    {"overloaded", "overloaded"}};
+    size_t i;
+    const json_t *job;
+    json_array_foreach (json_object_get(pool, "by_job"), i, job)
+        for (size_t j = 0; j < sizeof outcomes / sizeof *outcomes; j++)
+            fprintf(out, "brood_calls_total{%s,outcome=\"%s\"} %.15g\n", label(name, job).text,
+                    outcomes[j].label, status_json_number(job, outcomes[j].key));
+}
+
+static void print_call_latency(FILE *out, const json_t *pool, const char *name)
+{
+    size_t i;
+    const json_t *job;
+    json_array_foreach (json_object_get(pool, "by_job"), i, job)
+        print_histogram(out, "call_duration_seconds", label(name, job).text, job);
 }
 
 static const struct {
@@ -117,6 +169,9 @@ static const struct {
     {"workers", "gauge", "Workers, by state.", print_workers},
     {"workers_private_bytes", "gauge", "Memory that the workers do not share.", print_memory},
     {"job_duration_seconds", "histogram", "Time from admission to reply.", print_latency},
+    {"calls_total", "counter", "Jobs answered, by name and outcome.", print_calls},
+    {"call_duration_seconds", "histogram", "Time from admission to reply, by name.",
+     print_call_latency},
 };
 
 void prometheus_write(FILE *out, const json_t *status)

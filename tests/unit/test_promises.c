@@ -248,9 +248,9 @@ static void act_as_generation(struct generation **slot)
 /* Promise 4: a source holds one place in the queue, however many jobs it has. */
 static void check_queue(void)
 {
-    uint64_t refused = world.queue.metrics.outcomes[OUTCOME_OVERLOADED];
+    uint64_t refused = by_job_total(&world.queue.by_job).outcomes[OUTCOME_OVERLOADED];
     queue_enforce_limits(&world.queue, &(struct queue_limits){"main", .max_queue = SOURCES});
-    assert_int_equal(world.queue.metrics.outcomes[OUTCOME_OVERLOADED], refused);
+    assert_int_equal(by_job_total(&world.queue.by_job).outcomes[OUTCOME_OVERLOADED], refused);
     turns_check(&world.queue.turns);
     for (int i = 0; i < SOURCES; i++)
         source_check(&world.sources[i]);

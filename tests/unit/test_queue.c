@@ -145,7 +145,7 @@ static void the_limits_refuse_newcomers_and_spare_a_source_that_is_being_served(
     assert_int_equal(jobs[3][0].ends + jobs[3][1].ends, 2);
     events_now += 1;
     queue_enforce_limits(&queue, &limits);
-    assert_int_equal(queue.metrics.outcomes[OUTCOME_OVERLOADED], 6);
+    assert_int_equal(by_job_total(&queue.by_job).outcomes[OUTCOME_OVERLOADED], 6);
     assert_int_equal(jobs[0][1].ends, 0);
 }
 

@@ -125,6 +125,15 @@ static void describe(const struct job *job, char *name, size_t size)
     http_request_describe(job->bytes, name, size);
 }
 
+/* All of an application's requests count under its section's name. */
+static struct resp_string name_of(const struct job *job, char room[JOB_NAME_ROOM])
+{
+    const struct connection *connection = CONTAINER_OF(job, struct request, job)->connection;
+    const char *application = connection->endpoint->site->settings->application;
+    return application ? (struct resp_string){application, strlen(application)}
+                       : http_request_job_name(job->bytes, room, JOB_NAME_ROOM);
+}
+
 static int lend_file(struct job *job)
 {
     const struct http_request *request = &client_of(job)->request;
@@ -143,8 +152,8 @@ static bool take_file(struct job *job, int fd)
     return true;
 }
 
-static const struct job_handler handler = {make_room, take_reply, fail,
-                                           describe,  lend_file,  take_file};
+static const struct job_handler handler = {make_room, take_reply, fail,   describe,
+                                           lend_file, take_file,  name_of};
 
 void http_job_submit(struct http_client *client, bool is_too_late)
 {
@@ -156,6 +165,7 @@ void http_job_submit(struct http_client *client, bool is_too_late)
     job->handler = &handler;
     job->name_hash = client->request.route;
     job->kind = FRAME_JOB_HTTP;
+    job->row = 0;
     if (is_too_late)
         source_refuse(&connection->source, job, CONNECTION_CLOSING_CAUSE);
     else

@@ -2,6 +2,7 @@
 
 #include "daemon/broker/front/spares.h"
 #include "daemon/broker/in_force.h"
+#include "daemon/util/percent.h"
 #include "ipc/frame.h"
 
 #include <stdio.h>
@@ -157,4 +158,16 @@ void http_request_describe(const char *payload, char *name, size_t size)
     const char *method = payload + sizeof(struct http_frame_request);
     const char *target = method + strlen(method) + 1;
     snprintf(name, size, "%s %.*s", method, (int)strcspn(target, "?"), target);
+}
+
+struct resp_string http_request_job_name(const char *payload, char *room, size_t size)
+{
+    static const char prefix[] = "/jobs/";
+    const char *target = strchr(payload + sizeof(struct http_frame_request), '\0') + 1;
+    const char *end = strchrnul(target, '?');
+    if (strncmp(target, prefix, strlen(prefix)) != 0 ||
+        (size_t)(end - target) > strlen(prefix) + size)
+        return (struct resp_string){room, 0};
+    end = percent_decode(room, target + strlen(prefix), end);
+    return (struct resp_string){room, (size_t)(end - room)};
 }

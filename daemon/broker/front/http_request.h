@@ -32,3 +32,6 @@ void http_request_clear(struct http_request *request, bool frees);
 
 /* "GET /path", from such a payload, for the log. */
 void http_request_describe(const char *payload, char *name, size_t size);
+
+/* The NAME of its /jobs/NAME, decoded into `room`. It is empty for any other path. */
+struct resp_string http_request_job_name(const char *payload, char *room, size_t size);

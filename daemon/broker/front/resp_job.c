@@ -104,16 +104,24 @@ static bool attach_file(struct job *job, struct passed_files *files, bool resp3)
     return outcome == OUTCOME_OK;
 }
 
-static const struct job_handler handler = {.lend_file = lend_file,
-                                           .make_room = make_room,
+static struct resp_string name_of(const struct job *job, char room[JOB_NAME_ROOM])
+{
+    (void)room;
+    return resp_name(job->bytes, job->size);
+}
+
+static const struct job_handler handler = {.make_room = make_room,
                                            .take_reply = take_reply,
                                            .fail = fail,
-                                           .describe = describe};
+                                           .describe = describe,
+                                           .lend_file = lend_file,
+                                           .name = name_of};
 
 void resp_job_submit(struct connection *connection, size_t size, struct resp_string name,
                      bool resp3)
 {
     uint16_t name_hash = (uint16_t)job_name_hash(name);
+    uint8_t row = by_job_find(&connection->source.backlog.queue->by_job, name, name_hash);
     bool is_too_late = connection_is_too_late(connection);
     struct request *request = request_new_job(connection, size);
     if (!request)
@@ -121,6 +129,7 @@ void resp_job_submit(struct connection *connection, size_t size, struct resp_str
     struct job *job = &request->job;
     job->handler = &handler;
     job->name_hash = name_hash;
+    job->row = row;
     job->kind = resp3 ? FRAME_JOB_RESP3 : FRAME_JOB_RESP2;
     if (connection->inbox.files && !attach_file(job, connection->inbox.files, resp3))
         return;

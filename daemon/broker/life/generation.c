@@ -115,6 +115,9 @@ static bool handle(struct generation *generation, const struct message_received 
         generation->tables[message->table.index] =
             (struct generation_table){message->table.rows, message->table.file_time};
         return true;
+    case MESSAGE_JOB:
+        known_jobs_add(&generation->jobs, received->text);
+        return true;
     case MESSAGE_TEMPORARY:
         temporaries_add(&generation->temporaries, received->text);
         return true;
@@ -255,6 +258,7 @@ void generation_destroy(struct generation *generation)
     ev_timer_stop(EV_DEFAULT_UC, &generation->timer);
     master_link_close(&generation->master);
     temporaries_remove_all(&generation->temporaries);
+    known_jobs_free(&generation->jobs);
     TAILQ_REMOVE(&generations, generation, in_all);
     conf_release(generation->conf);
     free(generation->crews);

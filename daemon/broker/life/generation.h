@@ -7,6 +7,7 @@
 #pragma once
 
 #include "daemon/broker/sched/fence.h"
+#include "daemon/broker/sched/known_jobs.h"
 #include "daemon/broker/workers/worker_set.h"
 #include "daemon/util/temporaries.h"
 
@@ -34,6 +35,7 @@ struct generation {
     struct crew *crews;      /* one for each pool of conf */
     struct master_link master;
     struct temporaries temporaries;
+    struct known_jobs jobs;
     double began, done_at;
     bool was_lost; /* its socket closed before the broker had ended it */
 

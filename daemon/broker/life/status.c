@@ -8,6 +8,7 @@
 #include "daemon/util/latency.h"
 #include "daemon/util/process.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <jansson.h>
 #include <stdlib.h>
@@ -91,6 +92,18 @@ static void describe_master(json_t *out, const struct generation *generation)
         put_real(out, "progress", generation->progress);
 }
 
+/* The name is a client's text, and is shown on terminals. */
+static void describe_running_job(json_t *out, const struct batch *batch)
+{
+    const struct job *job = TAILQ_FIRST(&batch->jobs);
+    char name[JOB_NAME_MAX + 1];
+    job->handler->describe(job, name, sizeof name);
+    for (char *at = name; *at; at++)
+        *at = (char)(iscntrl((unsigned char)*at) ? '?' : *at);
+    put_text(out, "job", name);
+    put_real(out, "job_seconds", events_now - batch->progress_at);
+}
+
 static void describe_worker(json_t *out, const struct generation *generation,
                             const struct worker *worker)
 {
@@ -99,6 +112,8 @@ static void describe_worker(json_t *out, const struct generation *generation,
     put_int(out, "generation", generation->number);
     put_text(out, "state", worker_states[is_leaving ? WORKER_EXITING : worker->state]);
     put_int(out, "jobs", worker->batch.answered);
+    if (worker->batch.count)
+        describe_running_job(out, &worker->batch);
     put_int(out, "private_bytes", process_private_bytes(worker->process.pid));
     put_int(out, "start_us", (worker->start.start_ns + 999) / 1000);
     put_real(out, "fork_us", (double)worker->start.fork_ns / 1e3);
@@ -136,6 +151,36 @@ static void describe_latency(json_t *out, const struct metrics *metrics)
         json_array_append_new(buckets, json_integer((json_int_t)metrics->latencies[i]));
 }
 
+static void describe_job(json_t *list, const char *name, const struct metrics *metrics)
+{
+    static const char *const keys[METRICS_OUTCOMES] = {
+        [OUTCOME_OK] = "ok",
+        [OUTCOME_ERROR] = "errors",
+        [OUTCOME_CRASHED] = "crashes",
+        [OUTCOME_TIMEOUT] = "timeouts",
+        [OUTCOME_OVERLOADED] = "overloaded",
+    };
+    uint64_t calls = 0;
+    for (size_t i = 0; i < METRICS_OUTCOMES; i++)
+        calls += metrics->outcomes[i];
+    if (!calls)
+        return;
+    json_t *out = add_object(list);
+    put_text(out, "name", name);
+    put_int(out, "calls", calls);
+    for (size_t i = 0; i < METRICS_OUTCOMES; i++)
+        put_int(out, keys[i], metrics->outcomes[i]);
+    describe_latency(put(out, "latency", json_object()), metrics);
+}
+
+static void describe_jobs(json_t *list, const struct by_job *table)
+{
+    for (unsigned i = 1; i <= table->count; i++)
+        describe_job(list, table->rows[i]->name, &table->rows[i]->metrics);
+    /* No job's name has a space. */
+    describe_job(list, "(other names)", &table->others);
+}
+
 static void describe_responses(json_t *out, const struct http_site *site)
 {
     for (unsigned i = 0; i < HTTP_STATUSES; i++) {
@@ -159,12 +204,14 @@ static void describe_pool(json_t *out, const struct pool *pool)
             pool->past_starts + (pool->crew ? pool->crew->workers.roster.spawned : 0));
     put_int(out, "worker_deaths",
             pool->past_deaths + (pool->crew ? pool->crew->workers.deaths.total : 0));
+    struct metrics total = by_job_total(&queue->by_job);
     json_t *jobs = put(out, "jobs", json_object());
     for (size_t i = 0; i < METRICS_OUTCOMES; i++)
-        put_int(jobs, outcomes[i], queue->metrics.outcomes[i]);
+        put_int(jobs, outcomes[i], total.outcomes[i]);
     if (pool->endpoint.site)
         describe_responses(put(out, "responses", json_object()), pool->endpoint.site);
-    describe_latency(put(out, "latency", json_object()), &queue->metrics);
+    describe_latency(put(out, "latency", json_object()), &total);
+    describe_jobs(put(out, "by_job", json_array()), &queue->by_job);
     size_t kept = describe_workers(put(out, "workers", json_array()), pool);
     put_int(out, "queued", queue->waiting + kept);
 }

@@ -1,4 +1,4 @@
-/* What a pool has done since the daemon started. */
+/* What the jobs of one name, or of a pool, have done since the daemon started. */
 #pragma once
 
 #include "daemon/broker/job.h"

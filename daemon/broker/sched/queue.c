@@ -61,6 +61,7 @@ void queue_free(struct queue *queue)
 {
     INVARIANT(TAILQ_EMPTY(&queue->backlogs) && !queue->waiting);
     turns_free(&queue->turns);
+    by_job_free(&queue->by_job);
 }
 
 bool queue_enter(struct queue *queue, struct backlog *backlog)
@@ -159,7 +160,7 @@ void queue_finish(struct backlog *backlog, struct job *job, enum outcome outcome
     backlog->waiting_since = events_now;
     backlog->is_being_served |= outcome <= OUTCOME_ERROR;
     if (outcome != OUTCOME_DROPPED)
-        metrics_count(&queue->metrics, outcome, events_now - job->submitted_at);
+        by_job_count(&queue->by_job, job, outcome, events_now - job->submitted_at);
     /* An estimate that is off by less than a turn is not worth correcting. */
     int64_t error = (int64_t)cost - job->cost;
     if (outcome <= OUTCOME_ERROR && (error > POLICY_TURN_NS || error < -POLICY_TURN_NS))

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/broker/job.h"
-#include "daemon/broker/sched/metrics.h"
+#include "daemon/broker/sched/by_job.h"
 #include "daemon/broker/sched/turns.h"
 
 /* Which of a source's waiting jobs may start. It is how a source applies back-pressure. */
@@ -33,7 +33,7 @@ struct queue {
     size_t waiting;
     bool has_newcomers; /* since the limits were last enforced */
     double swept_at;    /* for jobs that have waited too long */
-    struct metrics metrics;
+    struct by_job by_job;
 };
 
 void queue_init(struct queue *queue);

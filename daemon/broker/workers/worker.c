@@ -273,8 +273,8 @@ static bool handle(struct worker *worker, const struct message_received *receive
         return true;
     case MESSAGE_LOG:
         if (worker->death != WORKER_DEATH_UNLOGGED)
-            log_print(log_known_priority(message->log.priority), "[pool:%s] worker %d: %s",
-                      worker->set->pool->name, worker->process.pid, received->text);
+            worker_log_relay(worker->set->pool->name, worker->process.pid, received,
+                             &worker->set->error_limit, &worker->is_muted);
         return true;
     case MESSAGE_FAILED:
         batch_abandon(&worker->batch);

@@ -45,6 +45,7 @@ struct worker {
     struct memory_watch memory;
     struct deadlines deadlines;
 
+    bool is_muted; /* see worker_log.h */
     bool has_said_ready;
     struct message_ready start;
     enum worker_death death;

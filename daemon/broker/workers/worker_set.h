@@ -6,6 +6,7 @@
 #include "daemon/broker/workers/deaths.h"
 #include "daemon/broker/workers/master_link.h"
 #include "daemon/broker/workers/worker.h"
+#include "daemon/broker/workers/worker_log.h"
 
 struct worker_set {
     const struct conf *conf;
@@ -15,6 +16,7 @@ struct worker_set {
     struct batch_terms terms;
     struct roster roster;
     struct deaths deaths;
+    struct rate_limit error_limit;
     struct due_workers due;
     ev_timer timer;
 };

@@ -9,6 +9,7 @@
 #define BROOD_HOST_H
 
 #include <brood/module.h>
+#include <stdbool.h>
 #include <sys/types.h>
 
 #pragma GCC visibility push(default)
@@ -82,6 +83,10 @@ void brood_host_retire_after(brood_job *job);
 
 /* In a worker: whether it is replaced after every job. */
 bool brood_host_is_single_use(void);
+
+/* Says that the interpreter logs the running job's error itself. False if that is to be left out,
+ * since the job has failed too often. */
+bool brood_host_claim_error(void);
 
 /* Replies with an integer of any size, given as an optional minus and decimal digits. */
 void brood_host_reply_big_int(brood_job *job, const char *digits, size_t len);

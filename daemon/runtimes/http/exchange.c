@@ -1,5 +1,6 @@
 #include "daemon/runtimes/http/exchange.h"
 
+#include "daemon/runtimes/error_log.h"
 #include "daemon/runtimes/http/variables.h"
 #include "daemon/util/log.h"
 
@@ -259,8 +260,9 @@ void brood_response_fail(brood_exchange *exchange, const char *cause)
         return;
     const char *target = exchange->variables.target;
     size_t path_size = strcspn(target, "?");
-    log_print(LOG_ERR, "%s %.*s failed: %s", exchange->variables.method,
-              path_size < 256 ? (int)path_size : 256, target, cause);
+    if (error_log_claim())
+        log_print(LOG_ERR, "%s %.*s failed: %s", exchange->variables.method,
+                  path_size < 256 ? (int)path_size : 256, target, cause);
     exchange_fail_quietly(exchange, cause);
 }
 
@@ -285,6 +287,7 @@ void exchange_run(struct job *job, void *target)
 {
     const struct exchange_target *application = target;
     brood_exchange exchange = {.job = job};
+    error_log_note_application();
     if (variables_read(&exchange.variables, job->args[0], application->script_name))
         application->serve(&exchange, application->context);
     else

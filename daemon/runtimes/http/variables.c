@@ -1,5 +1,6 @@
 #include "daemon/runtimes/http/variables.h"
 
+#include "daemon/util/percent.h"
 #include "ipc/buffer.h"
 
 #include <inttypes.h>
@@ -39,28 +40,10 @@ static char *spare(void)
     return scratch.data + scratch.end;
 }
 
-static int hex_digit(char digit)
-{
-    unsigned letter = (unsigned)(digit | ' ') - 'a';
-    return digit >= '0' && digit <= '9' ? digit - '0' : letter < 6 ? (int)letter + 10 : -1;
-}
-
-/* A percent sign that starts no escape stands for itself. */
-static brood_str decode_path(const char *at, const char *end)
-{
-    char *out = spare();
-    for (; at < end; at++) {
-        bool is_escape = *at == '%' && end - at > 2 && (hex_digit(at[1]) | hex_digit(at[2])) >= 0;
-        *out++ = (char)(is_escape ? 16 * hex_digit(at[1]) + hex_digit(at[2]) : *at);
-        at += is_escape ? 2 : 0;
-    }
-    return keep(out);
-}
-
 static bool add_target(const char *target, brood_str prefix)
 {
     const char *query = strchrnul(target, '?');
-    brood_str path = decode_path(target, query);
+    brood_str path = keep(percent_decode(spare(), target, query));
     if (prefix.len && (path.len < prefix.len || memcmp(path.ptr, prefix.ptr, prefix.len) != 0 ||
                        (path.len > prefix.len && path.ptr[prefix.len] != '/')))
         return false;

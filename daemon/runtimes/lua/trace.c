@@ -1,6 +1,7 @@
 #include "daemon/runtimes/lua/trace.h"
 
 #include "daemon/crash/stack.h"
+#include "daemon/runtimes/error_log.h"
 #include "daemon/util/log.h"
 
 #include <lauxlib.h>
@@ -8,6 +9,22 @@
 
 static lua_CFunction library_resume, library_close;
 static lua_State *volatile running; /* NULL outside every coroutine */
+
+static void log_levels(lua_State *thread, int first, int priority)
+{
+    lua_Debug frame;
+    for (int level = first; level < STACK_MAX_FRAMES && lua_getstack(thread, level, &frame);
+         level++) {
+        lua_getinfo(thread, "Sln", &frame);
+        if (frame.currentline <= 0)
+            log_print(priority, "  %s: in %s", frame.short_src, frame.name ? frame.name : "?");
+        else if (frame.name)
+            log_print(priority, "  %s:%d: in %s", frame.short_src, frame.currentline, frame.name);
+        else
+            log_print(priority, "  %s:%d: in the function at line %d", frame.short_src,
+                      frame.currentline, frame.linedefined);
+    }
+}
 
 /* An error may name another script than the one that raised it last, as after `require`. */
 static bool has_position(const char *message, const char *file)
@@ -32,6 +49,8 @@ int trace_locate_error(lua_State *lua)
             lua_pushfstring(lua, "%s:%d: %s", frame.short_src, frame.currentline, message);
         break;
     }
+    if (error_log_begin(lua_tostring(lua, -1)))
+        log_levels(lua, 1, LOG_ERR);
     return 1;
 }
 
@@ -90,18 +109,7 @@ void trace_wrap_library(lua_State *lua)
 
 static void log_frames(void *thread)
 {
-    lua_Debug frame;
-    for (int level = 0; level < STACK_MAX_FRAMES && lua_getstack(thread, level, &frame); level++) {
-        lua_getinfo(thread, "Sln", &frame);
-        if (frame.currentline <= 0)
-            log_print(LOG_WARNING, "  %s: in %s", frame.short_src, frame.name ? frame.name : "?");
-        else if (frame.name)
-            log_print(LOG_WARNING, "  %s:%d: in %s", frame.short_src, frame.currentline,
-                      frame.name);
-        else
-            log_print(LOG_WARNING, "  %s:%d: in the function at line %d", frame.short_src,
-                      frame.currentline, frame.linedefined);
-    }
+    log_levels(thread, 0, LOG_WARNING);
 }
 
 /* The signal may have caught Lua halfway through making a frame. */

@@ -3,7 +3,8 @@
 
 #include <lua.h>
 
-/* A message handler for lua_pcall. It makes any error a string that has a file and line. */
+/* A message handler for lua_pcall. It makes any error a string that has a file and line, and logs
+ * that of a job with its traceback. */
 int trace_locate_error(lua_State *lua);
 
 /* Replaces coroutine.resume and coroutine.wrap with ones that note which coroutine is running. */

@@ -1,5 +1,7 @@
 #include "daemon/runtimes/module/call.h"
 
+#include "daemon/crash/stack.h"
+#include "daemon/runtimes/error_log.h"
 #include "daemon/runtimes/job_file.h"
 #include "daemon/runtimes/locales.h"
 #include "daemon/util/log.h"
@@ -162,5 +164,12 @@ void brood_reply_error(brood_job *job, const char *format, ...)
     va_start(arguments, format);
     locales_format(message, sizeof message, format, arguments);
     va_end(arguments);
+    if (error_log_begin(message))
+        stack_log_between(LOG_ERR, __builtin_return_address(0), job);
     refuse(job, message);
+}
+
+bool brood_host_claim_error(void)
+{
+    return error_log_claim();
 }

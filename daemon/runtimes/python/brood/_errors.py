@@ -3,6 +3,7 @@ import os
 import traceback
 from types import TracebackType
 
+from . import _native
 from ._log import log
 
 OWN_FILES = os.path.dirname(__file__) + os.sep
@@ -57,13 +58,16 @@ def report(error: BaseException, doing: str) -> bytes:
     """Logs the traceback, and returns "Type: message". Outside a job, the place comes first."""
     if isinstance(error, Refusal):
         line = str(error)
+        if doing.startswith("job ") and _native.claim_error():
+            log(f"{doing} failed: {line[:_LONGEST_SUMMARY]}", "error")
     else:
         # What has run out of memory must let go of it before anything can be logged.
         if isinstance(error, MemoryError):
             traceback.clear_frames(error.__traceback__)
         line = _summary(error)
-        _log_indented(f"{doing} raised an exception:", "".join(traceback.format_exception(
-            type(error), error, _from_users_code(error.__traceback__), -_MOST_FRAMES)))
+        if _native.claim_error():
+            _log_indented(f"{doing} raised an exception:", "".join(traceback.format_exception(
+                type(error), error, _from_users_code(error.__traceback__), -_MOST_FRAMES)))
     if not doing.startswith("job "):
         line = _place(error) + line
     data = line.replace("\0", " ").encode(errors="backslashreplace")

@@ -39,6 +39,12 @@ static PyObject *log_line(PyObject *self, PyObject *arguments)
     return api_hold(Py_None);
 }
 
+static PyObject *claim_error(PyObject *self, PyObject *unused)
+{
+    (void)self, (void)unused;
+    return PyBool_FromLong(brood_host_claim_error());
+}
+
 static PyObject *environment(PyObject *self, PyObject *name)
 {
     (void)self;
@@ -92,6 +98,7 @@ static PyMethodDef functions[] = {
     {"setting", setting, METH_O, NULL},
     {"progress", progress, METH_VARARGS, NULL},
     {"log", log_line, METH_VARARGS, NULL},
+    {"claim_error", claim_error, METH_NOARGS, NULL},
     {"environment", environment, METH_O, NULL},
     {"open_table", tables_open, METH_O, NULL},
     {"row", FAST(tables_row), NULL},
