@@ -52,7 +52,12 @@ test-programs: all units $(TEST_MODULES)
 $(BUILD)/unpacked/%:
 	.ci/unpack $@ $* $(WITH)
 
-test-programs: $(BUILD)/unpacked/nginx
+$(BUILD)/node/.installed: examples/clients/package.json
+	@rm -rf $(@D) && install -D -t $(@D) $<
+	@cd $(@D) && npm install --silent --ignore-scripts --no-audit --no-fund --cache cache
+	@touch $@
+
+test-programs: $(BUILD)/unpacked/nginx $(BUILD)/node/.installed
 
 include tests/scenario/heap/rules.mk
 include tests/scenario/python/rules.mk

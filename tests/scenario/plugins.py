@@ -1,6 +1,5 @@
 """What the tests of modules, scripts, programs and clients share."""
 import os
-import shutil
 import subprocess
 
 from harness import BUILD, PATIENCE, ROOT, Error
@@ -52,12 +51,4 @@ def compile_library(folder, name, source, *options):
 
 def node_environment():
     """An environment in which Node.js finds the packages that the examples pin."""
-    wanted, folder = ROOT / "examples/clients/package.json", BUILD / "node"
-    installed = folder / "installed.json"
-    if not installed.exists() or installed.read_text() != wanted.read_text():
-        folder.mkdir(exist_ok=True)
-        shutil.copy(wanted, folder)
-        run("npm", "install", "--ignore-scripts", "--no-audit", "--no-fund",
-            "--no-update-notifier", "--cache", folder / "cache", cwd=folder)
-        shutil.copy(wanted, installed)
-    return {**os.environ, "NODE_PATH": str(folder / "node_modules")}
+    return {**os.environ, "NODE_PATH": str(BUILD / "node/node_modules")}

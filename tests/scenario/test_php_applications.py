@@ -32,7 +32,9 @@ def visitor(daemon: Daemon, pool: str = "pristine") -> Visitor:
 
 def essence(response: Response) -> tuple[object, ...]:
     """Without what the web server adds, and without dates and secrets."""
-    headers = [(name.lower(), re.sub(r"=[\w%]{26,}|expires=[^;]*", "", value))
+    # Laravel reads the clock twice for a cookie's age, and a second may end in between.
+    headers = [(name.lower(), re.sub(r"=[\w%]{26,}|expires=[^;]*", "", value)
+                .replace("Max-Age=7199", "Max-Age=7200"))
                for name, value in response.headers if name.lower() not in (
                    "date", "server", "content-length", "transfer-encoding", "connection")]
     return response.status, headers, re.sub(rb'"(\w{40}|[a-v0-9]{26})"', b"", response.body)
