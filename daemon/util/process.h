@@ -17,7 +17,7 @@ enum {
     PROCESS_HOST_FD,    /* brood's own host program */
 };
 
-/* Asks a worker to log its stack. */
+/* Makes a thread of a worker or a master log its stack. */
 #define PROCESS_STACK_SIGNAL (SIGRTMIN + 7)
 
 /* Asks a worker to log its stack and then to kill itself. */
