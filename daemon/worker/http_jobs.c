@@ -159,6 +159,7 @@ static void run(brood_exchange *exchange, const struct job_type *type, const str
         .args = (const struct resp_string *)arguments.data,
         .arg_count = buffer_size(&arguments) / sizeof *job.args,
         .reply = {.out = &reply, .resp3 = true, .limit = conf->max_reply},
+        .courier = exchange_courier(exchange),
     };
     report_running_job = type;
     job_run(type, &job);

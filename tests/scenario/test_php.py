@@ -9,6 +9,7 @@ from harness import BUILD, ROOT, Daemon, Wire, wait_for
 from phps import SCRIPTS, VERSIONS, inline, interpreter, place, section
 from plugins import error_of, resp3, run
 from pythons import pools, shared_daemon
+from web import fetch
 
 TABLE = "[table:towns]\nfile = towns.csv\nkey = zip\n"
 
@@ -234,3 +235,46 @@ def test_check_says_how_to_get_a_missing_extension(daemon: Daemon) -> None:
         assert error in run("sh", "-c", f"! {brood} check -c {daemon.ini} 2>&1")
     daemon.configure(f"{script}{interpreter('8.2')}")
     assert run(brood, "check", "-c", daemon.ini).endswith(": ok\n")
+
+
+def test_a_fatal_error_over_http_has_its_cause(daemon: Daemon) -> None:
+    daemon.start(inline(daemon, "return ['leave' => function () { exit; }, 'one' => fn() => 1];")
+                 + pools(main="", api="protocol = http"))
+    response = fetch(daemon.folder / "api.sock", "/jobs/leave", "POST", b"[]")
+    assert response.status == 500 and "called exit" in response.json()["error"]
+    assert fetch(daemon.folder / "api.sock", "/jobs/one", "POST", b"[]").json() == 1
+
+
+def test_the_traces_of_a_job_that_keeps_failing_are_limited(daemon: Daemon) -> None:
+    daemon.start(inline(daemon, "return ['bad' => fn() => 1 % 0, 'end' => fn() => error_log('end')"
+                        "];") + pools(main=""))
+    daemon.wire().pipeline([["bad"]] * 200 + [["end"]])
+    wait_for(lambda: daemon.log().endswith("end\n"))
+    assert 10 <= daemon.log().count("Modulo by zero") < 20
+
+
+def test_a_reply_has_the_properties_with_hooks(daemon: Daemon) -> None:
+    daemon.start(inline(daemon, """class Town {
+        public string $name { set => trim($value); }
+        public int $size { get => strlen($this->name); }
+        public int $unreadable { set { } }
+        private int $secret { get => 1; }
+    }
+    return ['town' => function () { $t = new Town; $t->name = ' Alby '; return $t; }];""", "8.5"))
+    assert resp3(daemon).call("town") == {"name": "Alby", "size": 4}
+
+
+def test_a_jobs_time_limit_ends_with_it(daemon: Daemon) -> None:
+    daemon.start(inline(daemon, """return ['limit' => fn() => set_time_limit(1),
+        'spin' => function () { while (getrusage()['ru_utime.tv_sec'] < 1 ||
+            getrusage()['ru_utime.tv_usec'] < 200000) for ($i = 0; $i < 1e6; $i++); return 1; }];
+        """) + pools(main=""))
+    assert daemon.wire().pipeline([["limit"], ["spin"]])[1] == 1
+
+
+def test_a_file_that_is_rewritten_within_a_second_is_not_stale(daemon: Daemon) -> None:
+    daemon.start(inline(daemon, """return ['render' => function (int $n) {
+        file_put_contents('view.php', "<?php return $n;");
+        touch('view.php', 4000000000);
+        return include 'view.php'; }];"""))
+    assert daemon.wire().pipeline([("render", 1), ("render", 2)]) == [1, 2]

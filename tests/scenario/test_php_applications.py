@@ -222,3 +222,26 @@ def test_symfony_resets_its_services(daemon: Daemon) -> None:
             for guest in (ann, ann, bob, ann, bob)] == [1, 2, 1, 3, 2]
     assert ann.ask("/no/such/page").status == 404
     assert [worker["pid"] for worker in daemon.workers(pool="web")] == [workers[0]["pid"]]
+
+
+def test_what_a_request_leaves_is_destroyed_within_it(daemon: Daemon) -> None:
+    daemon.start(inline(daemon, """class Note {
+        function __destruct() { echo 'secret'; }
+    }
+    class Bomb {
+        function __destruct() { throw new Exception('secret'); }
+    }
+    return function () {
+        session_save_path('.');
+        session_start();
+        if (isset($_GET['note'])) $_SESSION['note'] = new Note;
+        if (isset($_GET['bomb'])) {
+            $bomb = new Bomb;
+            register_shutdown_function(function () use ($bomb) {});
+        }
+        echo 'page';
+    };""") + POOLS)
+    for target in "/?note", "/?bomb":
+        visitor(daemon, "reused").ask(target)
+        response = visitor(daemon, "reused").ask("/")
+        assert (response.status, response.body) == (200, b"page")

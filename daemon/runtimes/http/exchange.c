@@ -294,3 +294,8 @@ void exchange_run(struct job *job, void *target)
         brood_response_start(&exchange, (brood_str){"404 Not Found", strlen("404 Not Found")});
     conclude(&exchange);
 }
+
+const struct job_courier *exchange_courier(const brood_exchange *exchange)
+{
+    return exchange->job->courier;
+}

@@ -18,3 +18,6 @@ void exchange_run(struct job *job, void *target);
 
 /* As brood_response_fail, with nothing in the log. */
 void exchange_fail_quietly(brood_exchange *exchange, const char *cause);
+
+/* For a job that runs within the exchange's own. */
+const struct job_courier *exchange_courier(const brood_exchange *exchange);

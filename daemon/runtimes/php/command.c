@@ -64,8 +64,8 @@ const char *php_command_exec(const struct conf *conf, const char *files)
     const char *arguments[] = {
         "-c", conf->phps->ini, extension, "-ddisplay_errors=0", "-dlog_errors=1",
         "-dopcache.enable_cli=1",
-        /* OPcache's clock stops when the master starts. By that clock, newer files would never be
-         * old enough to cache, and no cached file would ever be due for a check. */
+        /* OPcache's clock stops when the master starts. By that clock, the build's files would
+         * never be old enough to cache, and no cached file would ever be due for a check. */
         "-dopcache.file_update_protection=0", "-dopcache.revalidate_freq=0", "-r",
         "Brood\\serve();", NULL};
     struct interpreter_command command = command_of(conf);

@@ -91,7 +91,7 @@ static void settle(struct request *request, enum engine_end end)
     if (end == ENGINE_THREW)
         engine_run(make_exception_fatal, NULL);
     /* An exception handler that throws is fatal too, but PHP comes back from it. */
-    bool is_fatal = !request->has_failed && (PG(last_error_type) & (E_ERROR | E_PARSE));
+    bool is_fatal = !request->has_failed && (PG(last_error_type) & E_FATAL_ERRORS);
     if (end == ENGINE_THREW || end == ENGINE_BAILED_OUT || is_fatal)
         fail(request);
 }
@@ -116,8 +116,9 @@ static void end_sapi(void *unused)
 }
 
 /* Those that the boot has registered run after every request. */
-static void drop_shutdown_functions(uint32_t kept)
+static void drop_shutdown_functions(void *from_boot)
 {
+    uint32_t kept = *(const uint32_t *)from_boot;
     HashTable *functions = BG(user_shutdown_function_names);
     while (functions && functions->nNumUsed > kept) {
         if (HT_IS_PACKED(functions))
@@ -144,6 +145,8 @@ static void serve(brood_exchange *exchange, void *context)
     /* In a worker that is reused, what is left belongs to the requests to come. */
     if (brood_host_is_single_use())
         settle(&request, engine_run(ownership_destruct, NULL));
+    else if (!request.has_failed && !CG(unclean_shutdown))
+        settle(&request, engine_run(drop_shutdown_functions, &from_boot));
     settle(&request, engine_run(end_buffers, NULL));
     settle(&request, engine_run(modules_end_request, NULL));
     settle(&request, engine_run(end_sapi, NULL));
@@ -154,7 +157,6 @@ static void serve(brood_exchange *exchange, void *context)
         brood_response_retire_after(exchange);
         return;
     }
-    drop_shutdown_functions(from_boot);
     leftovers_forget();
 }
 

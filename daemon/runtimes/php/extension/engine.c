@@ -2,6 +2,7 @@
 
 #include "daemon/runtimes/php/extension/lines.h"
 
+#include <brood/host.h>
 #include <pthread.h>
 
 enum { LONGEST_REPORT = 2048 };
@@ -119,7 +120,7 @@ static void report_exception(void *context)
     bool is_refusal = exception == engine.refusal;
     engine.refusal = NULL;
     word_exception(report, is_refusal);
-    if (!is_refusal) {
+    if (!is_refusal && brood_host_claim_error()) {
         zval trace;
         zend_call_known_instance_method_with_0_params(exception->ce->__tostring, exception, &trace);
         brood_log(BROOD_ERROR, "%s threw an exception:", report->doing);

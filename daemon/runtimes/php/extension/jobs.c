@@ -54,6 +54,11 @@ static void run_job(brood_job *job, void *context)
     struct php_job *function = context;
     engine_enter(function->section);
     enum engine_end end = engine_run(call_and_reply, &(struct call){function, job});
+    /* A job's set_time_limit must not end a later one. */
+    if (EG(timeout_seconds)) {
+        zend_unset_timeout();
+        EG(timeout_seconds) = 0;
+    }
     lines_flush();
     if (end == ENGINE_RETURNED)
         return;

@@ -111,9 +111,19 @@ static int finish(brood_module *section, void *context)
     return warm_up_run_all();
 }
 
+/* OPcache would keep a file that one worker includes while another is writing it. By its stopped
+ * clock, this leaves every file uncached that is written from now on. */
+static void protect_new_files(void)
+{
+    zend_string *name = zend_string_init(ZEND_STRL("opcache.file_update_protection"), false);
+    zend_alter_ini_entry_chars(name, ZEND_STRL("2"), ZEND_INI_SYSTEM, ZEND_INI_STAGE_RUNTIME);
+    zend_string_release(name);
+}
+
 static void freeze_values(void *unused)
 {
     (void)unused;
+    protect_new_files();
     leftovers_forget();
     walk_all();
     ownership_draw_line();

@@ -28,7 +28,6 @@ void modules_end_build(void)
 void modules_begin_request(void *unused)
 {
     (void)unused;
-    zend_hash_str_del(&EG(symbol_table), ZEND_STRL("_SESSION"));
 #if PHP_VERSION_ID >= 80400
     /* It decides which requests collect old sessions. */
     if (session() && getrandom(&session()->random_state, sizeof session()->random_state, 0) < 0)
@@ -51,4 +50,6 @@ void modules_end_request(void *unused)
             modules[i]->request_shutdown_func(modules[i]->type, modules[i]->module_number);
     if (handler)
         memcpy(handler, kept, sizeof kept);
+    /* Its objects must not be destroyed in the next visitor's request. */
+    zend_hash_str_del(&EG(symbol_table), ZEND_STRL("_SESSION"));
 }

@@ -40,6 +40,22 @@ static void write_array(brood_job *job, HashTable *array, bool is_list, unsigned
     ZEND_HASH_FOREACH_END();
 }
 
+/* From PHP 8.4 on, a property with hooks is listed by its description, and not by its value. */
+static void add_hooked(HashTable *visible, zval *object, zend_string *name,
+                       const zend_property_info *info)
+{
+#if PHP_VERSION_ID >= 80400
+    if (EG(exception) || ((info->flags & ZEND_ACC_VIRTUAL) && !info->hooks[ZEND_PROPERTY_HOOK_GET]))
+        return;
+    zval spare, *value = zend_read_property_ex(info->ce, Z_OBJ_P(object), name, true, &spare);
+    if (value != &spare)
+        Z_TRY_ADDREF_P(value);
+    zend_hash_add_new(visible, name, value);
+#else
+    (void)visible, (void)object, (void)name, (void)info;
+#endif
+}
+
 static void write_public_properties(brood_job *job, zval *object, unsigned depth)
 {
     HashTable *all = zend_get_properties_for(object, ZEND_PROP_PURPOSE_JSON);
@@ -48,14 +64,19 @@ static void write_public_properties(brood_job *job, zval *object, unsigned depth
     zval *value;
     ZEND_HASH_FOREACH_STR_KEY_VAL_IND (all, name, value) {
         /* The names of the others begin with a NUL. */
-        if (name && (*ZSTR_VAL(name) || !ZSTR_LEN(name)) && Z_TYPE_P(value) != IS_PTR) {
+        if (!name || (!*ZSTR_VAL(name) && ZSTR_LEN(name)))
+            continue;
+        if (Z_TYPE_P(value) == IS_PTR) {
+            add_hooked(visible, object, name, Z_PTR_P(value));
+        } else {
             Z_TRY_ADDREF_P(value);
             zend_hash_add_new(visible, name, value);
         }
     }
     ZEND_HASH_FOREACH_END();
     zend_release_properties(all);
-    write_array(job, visible, false, depth);
+    if (!EG(exception))
+        write_array(job, visible, false, depth);
     zend_array_release(visible);
 }
 
