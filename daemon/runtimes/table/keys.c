@@ -122,7 +122,8 @@ static size_t probe(const struct key_index *index, struct resp_string key, uint6
         if (!row)
             return at;
         prefetch_row(row);
-        if (text_equal(key_of(index, row, &scratch), key))
+        struct resp_string held = key_of(index, row, &scratch);
+        if (held.bytes && text_equal(held, key))
             return at;
     }
 }

@@ -58,10 +58,10 @@ static bool check_key(struct load *load, struct resp_string key, bool *is_empty)
     return true;
 }
 
-static bool check_keys(struct load *load, const struct resp_string *keys)
+static bool check_keys(struct load *load, const struct resp_string *keys, size_t count)
 {
     bool is_empty = true;
-    for (size_t i = 0; i < load->key_count; i++)
+    for (size_t i = 0; i < count; i++)
         if (!check_key(load, keys[i], &is_empty))
             return false;
     if (is_empty)
@@ -99,8 +99,9 @@ bool load_row(struct load *load, const struct resp_string *cells, const uint32_t
         return input_fail(&load->input, load->input.line, "more than %u rows", UINT32_MAX);
     const struct table_row *row = row_add(&table->rows, cells, tags, count);
     struct resp_string keys[KEYS_MAX_COLUMNS];
+    size_t key_count = load->key_count;
     keys[0] = keys[1] = text_of("");
-    for (size_t i = 0; i < load->key_count; i++) {
+    for (size_t i = 0; i < key_count; i++) {
         size_t position = load->key_positions[i];
         keys[i] =
             tags ? columns_cell(&table->columns.list[position], row) : row_field(row, position);
@@ -108,7 +109,7 @@ bool load_row(struct load *load, const struct resp_string *cells, const uint32_t
             return input_fail(&load->input, load->input.line, "the row's \"%s\" is missing or null",
                               load->key_names[i]);
     }
-    return table->conf->range ? add_range(load, keys, row) : check_keys(load, keys);
+    return table->conf->range ? add_range(load, keys, row) : check_keys(load, keys, key_count);
 }
 
 /* A row may have been keyed by another spelling before a later row had both. */
