@@ -14,6 +14,9 @@
 #define MARK "brood request 1: "
 #define DAMAGED "it is damaged or cut short"
 
+_Static_assert(FRAME_JOB_RESP3 == 1 && FRAME_JOB_FILE_RESP2 == 2 && FRAME_JOB_HTTP == 4,
+               "users have files that hold these numbers");
+
 static bool copy(int to, int from, off_t offset, uint64_t size)
 {
     for (ssize_t sent; size; size -= (uint64_t)sent) {

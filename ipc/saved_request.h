@@ -1,7 +1,9 @@
 /* A request in a file: what keep_failed writes, and what `brood try` runs.
  *
  * The file is the line "brood request 1: KIND SIZE BODY_SIZE POOL", then the payload of the job's
- * frame, and then the body of an HTTP request if that was too large to be in the payload. */
+ * frame, and then the job's file, or the body of an HTTP request that was too large for the
+ * payload.
+ */
 #pragma once
 
 #include "ipc/frame.h"

@@ -45,6 +45,9 @@ static void on_crash(int number, siginfo_t *info, void *context)
 {
     (void)context;
     char cause[128] = "";
+    /* What follows is no part of an earlier error of the job, which the broker may be leaving out.
+     */
+    error_log_leave(NULL, 0);
     if (number == SIGSYS && info->si_code > 0)
         snprintf(cause, sizeof cause, "the sandbox forbids the system call %s",
                  system_calls_name(info->si_syscall));
@@ -60,6 +63,7 @@ static void on_crash(int number, siginfo_t *info, void *context)
 static void on_last_stack(int number)
 {
     (void)number;
+    error_log_leave(NULL, 0);
     capture_log_stack(LOG_ERR);
     raise(SIGKILL);
 }

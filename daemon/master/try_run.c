@@ -4,6 +4,7 @@
 #include "daemon/master/dataset.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
+#include "daemon/runtimes/job_file.h"
 #include "daemon/runtimes/pin.h"
 #include "daemon/util/job_name.h"
 #include "daemon/util/launch.h"
@@ -18,6 +19,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -61,7 +63,8 @@ static bool print_part(const char *bytes, size_t size, bool is_urgent)
 
 static int fetch_file(void)
 {
-    return fcntl(request.body, F_DUPFD_CLOEXEC, 0);
+    return request.body_size ? fcntl(request.body, F_DUPFD_CLOEXEC, 0)
+                             : memfd_create("brood-body", MFD_CLOEXEC);
 }
 
 static bool refuse_file(int fd)
@@ -82,10 +85,14 @@ static void run_by_name(struct job *job)
     job->args = words.words + 1;
     job->arg_count = words.count - 1;
     const struct job_type *type = job_find(words.words[0]);
-    if (type)
-        job_run(type, job);
-    else
+    bool has_file = request.kind == FRAME_JOB_FILE_RESP2 || request.kind == FRAME_JOB_FILE_RESP3;
+    struct job_file file = {.fd = -1};
+    if (!type)
         job_fail(job, JOB_UNKNOWN_FORMAT, JOB_NAME_MAX, words.words[0].bytes);
+    else if (!has_file || job_file_open(&file, job, words.words + 1))
+        job_run(type, job);
+    job_file_close(&file);
+    job->file = NULL;
     free(words.words);
 }
 
@@ -117,7 +124,8 @@ static bool run_request(const struct conf *conf, const struct conf_pool *pool)
         .arg_count = 1,
         .reply = {.out = &reply,
                   .resp3 = request.kind == FRAME_JOB_RESP3 ||
-                           (request.kind == FRAME_JOB_RESP2 && style == RENDER_JSON),
+                           request.kind == FRAME_JOB_FILE_RESP3 ||
+                           (request.kind != FRAME_JOB_HTTP && style == RENDER_JSON),
                   .limit = conf->max_reply},
         .courier = &courier,
     };

@@ -8,6 +8,7 @@
 #include "daemon/util/process.h"
 #include "daemon/util/spin.h"
 #include "daemon/worker/retire.h"
+#include "daemon/worker/sandbox.h"
 #include "ipc/frame.h"
 #include "ipc/message.h"
 
@@ -174,6 +175,7 @@ static bool ask(enum message_type type, int *fds)
 static int fetch_file(void)
 {
     int fds[MESSAGE_FDS] = {-1, -1};
+    sandbox_expect_file();
     ask(MESSAGE_WANT_FILE, fds);
     /* The kernel drops a descriptor that the receiver has no room for. */
     errno = EMFILE;

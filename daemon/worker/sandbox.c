@@ -60,18 +60,31 @@ bool sandbox_prepare(const struct conf *conf, bool has_interpreter)
     return true;
 }
 
+/* The filter knows a job's file by its descriptor's number, which is 0 outside a sandbox. */
+static int file_number;
+
+void sandbox_expect_file(void)
+{
+    /* A new descriptor takes the lowest free number, so those that jobs have freed are taken up. */
+    for (int fd; file_number && (fd = dup(PROCESS_SOCKET_FD)) >= 0;)
+        if (fd >= file_number) {
+            close(fd);
+            break;
+        }
+}
+
 static void fill_in(const struct sock_fprog *filter)
 {
     uint32_t pid = (uint32_t)getpid();
-    int lowest_free = dup(PROCESS_SOCKET_FD);
-    close(lowest_free);
+    file_number = dup(PROCESS_SOCKET_FD);
+    close(file_number);
     for (struct sock_filter *step = filter->filter; step < filter->filter + filter->len; step++)
         if (step->k == SANDBOX_OWN_PID)
             step->k = pid;
         else if (step->k == SANDBOX_OWN_SOCKET)
             step->k = PROCESS_SOCKET_FD;
         else if (step->k == SANDBOX_OWN_FILE)
-            step->k = (uint32_t)lowest_free;
+            step->k = (uint32_t)file_number;
 }
 
 bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool)

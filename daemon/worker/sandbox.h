@@ -11,3 +11,6 @@ bool sandbox_prepare(const struct conf *conf, bool has_interpreter);
 
 /* In a worker: closes the sandbox on all its threads, for good. */
 bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool);
+
+/* Call this before a job's file is received, so that the sandbox lets the job read it. */
+void sandbox_expect_file(void);

@@ -43,8 +43,8 @@ static const struct rule rules[] = {
     {SCMP_ACT_ALLOW,
      {0, SCMP_CMP_EQ, SANDBOX_OWN_SOCKET, 0},
      "send recv sendto recvfrom sendmsg recvmsg"},
-    /* A file that comes with a job. Nothing else can open one, so it gets the lowest free number.
-     */
+    /* A file that comes with a job, whose number sandbox_expect_file keeps the same. */
+    {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, SANDBOX_OWN_SOCKET, 0}, "dup"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, SANDBOX_OWN_FILE, 0}, "read pread64 lseek _llseek close"},
     {SCMP_ACT_ALLOW, {4, SCMP_CMP_EQ, SANDBOX_OWN_FILE, 0}, "mmap mmap2"},
     /* stdio, on /dev/null. It does without the last group, through which a path could be probed. */

@@ -52,6 +52,11 @@ return {
 PYTHON = """
 import os, time, typing
 kept = []
+early = open("/dev/null")
+
+@brood.job
+def close_early():
+    early.close()
 
 @brood.job
 def as_bytes(data: bytes):
@@ -110,6 +115,23 @@ def test_a_sandboxed_job_reads_the_file(served, job, name):
         f"{size}\t{sum((served.folder / str(size)).read_bytes())}\n" for size in SIZES), result
 
 
+def test_a_sandboxed_job_reads_its_file_after_another_has_closed_one(served):
+    assert served.wire().call("close_early") is None
+    assert call(served, [1], "--files", "as_file").stdout == (
+        f"{sum((served.folder / '1').read_bytes())}\n")
+
+
+def test_a_kept_job_is_replayed_with_its_file(daemon, folder):
+    daemon.start(pythons.inline(daemon, PYTHON, "3.11") + pool(keep_failed="kept", timeout="200ms"))
+    (folder / "full").write_text("the content")
+    (folder / "empty").touch()
+    assert call(daemon, ["full", "empty"], "--files", "gated").stderr.count("TIMEOUT") == 2
+    wait_for(lambda: daemon.log().count("kept the failed request") == 2)
+    (folder / "gate").touch()
+    assert sorted(daemon.command("try", "--replay", path).stdout
+                  for path in (folder / "kept").iterdir()) == ["\n", "the content\n"]
+
+
 def test_a_program_has_the_file_as_its_input(served):
     result = call(served, [300_000], "-p", "free", "--files", "--json", "crc")
     packed = bytes.fromhex(result.stdout.split('"')[3])
@@ -159,6 +181,7 @@ def test_wrong_usage(served, words):
 def test_only_a_read_only_file_reaches_a_job(served):
     wire = served.wire()
     assert wire.call("CLIENT", "FILES") == "OK"
+    assert "does not go with" in error_of(wire.call("MULTI"))
     near, far = socket.socketpair()
     with near, far, open(served.folder / "1", "r+b") as writable, \
             open(served.folder / "0", "rb") as good:

@@ -24,14 +24,13 @@ static void auth(struct call *call)
 
 static void client(struct call *call)
 {
-    if (resp_is(call->args[0], "setinfo") || resp_is(call->args[0], "setname"))
-        resp_write_status(&call->reply, "OK");
-    else if (!resp_is(call->args[0], "files"))
+    bool is_files = resp_is(call->args[0], "files");
+    if (!is_files && !resp_is(call->args[0], "setinfo") && !resp_is(call->args[0], "setname"))
         resp_write_error(&call->reply, "ERR unknown subcommand '%.64s'", call->args[0].bytes);
-    else if (inbox_accept_files(&call->connection->inbox))
-        resp_write_status(&call->reply, "OK");
-    else
+    else if (is_files && !inbox_accept_files(&call->connection->inbox))
         resp_write_error(&call->reply, "OVERLOADED the broker is out of memory");
+    else
+        resp_write_status(&call->reply, "OK");
 }
 
 static void command(struct call *call)

@@ -122,6 +122,7 @@ void resp_job_submit(struct connection *connection, size_t size, struct resp_str
 {
     uint16_t name_hash = (uint16_t)job_name_hash(name);
     uint8_t row = by_job_find(&connection->source.backlog.queue->by_job, name, name_hash);
+    bool takes_file = connection->inbox.files && !job_name_reserved(name);
     bool is_too_late = connection_is_too_late(connection);
     struct request *request = request_new_job(connection, size);
     if (!request)
@@ -131,7 +132,7 @@ void resp_job_submit(struct connection *connection, size_t size, struct resp_str
     job->name_hash = name_hash;
     job->row = row;
     job->kind = resp3 ? FRAME_JOB_RESP3 : FRAME_JOB_RESP2;
-    if (connection->inbox.files && !attach_file(job, connection->inbox.files, resp3))
+    if (takes_file && !attach_file(job, connection->inbox.files, resp3))
         return;
     if (is_too_late)
         source_refuse(&connection->source, job, CONNECTION_CLOSING_CAUSE);

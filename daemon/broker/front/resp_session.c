@@ -65,6 +65,8 @@ static void run_command(struct session *session, enum reserved command, char *by
         source_end_group(&connection->source);
     } else if (command != RESERVED_MULTI) {
         resp_commands_run(connection, &session->resp3, command, bytes, size);
+    } else if (connection->inbox.files) {
+        say(session, "-ERR MULTI does not go with CLIENT FILES\r\n");
     } else if (session->group.state == GROUP_NONE) {
         say(session, "+OK\r\n");
         session->group = (typeof(session->group)){.state = GROUP_COUNTING};
