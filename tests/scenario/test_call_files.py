@@ -52,11 +52,12 @@ return {
 PYTHON = """
 import os, time, typing
 kept = []
-early = open("/dev/null")
+early = []
+brood.on_worker_start(lambda: early.extend(open("/dev/null") for _ in range(9)))
 
 @brood.job
 def close_early():
-    early.close()
+    early.pop(5).close()
 
 @brood.job
 def as_bytes(data: bytes):
