@@ -1,6 +1,8 @@
 """The tools with which people look for faults in their modules."""
 import os
 
+import pytest
+from harness import BROOD
 from plugins import compile_library, error_of, pool, run
 
 MODULE = """
@@ -20,6 +22,13 @@ int brood_module_build(brood_module *module)
 }
 """
 TEXT = "[daemon]\nheap = system\n[module:letters]\npath = letters.so\n" + pool()
+
+
+@pytest.fixture
+def daemon(daemon):
+    """Neither tool can run a broker that has a sanitizer of its own."""
+    daemon.program = BROOD
+    return daemon
 
 
 def test_address_sanitizer_finds_a_jobs_fault_and_no_other(daemon, folder):

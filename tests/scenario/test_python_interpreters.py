@@ -13,7 +13,8 @@ during_the_build = environment()
 @brood.job
 def inspect():
     leaked = [each for each in during_the_build + environment()
-              if each.startswith(("LD_PRELOAD", "BROOD_", "PYTHON")) and "BROOD_BUILD" not in each]
+              if each.startswith(("LD_PRELOAD", "BROOD_", "PYTHON"))
+              and not each.startswith(("BROOD_BUILD", "BROOD_BROKER"))]  # the tests' own
     return sys.prefix, "%d.%d" % sys.version_info[:2], leaked
 @brood.job
 def pid(): return os.getpid()
