@@ -276,5 +276,5 @@ def test_a_file_that_is_rewritten_within_a_second_is_not_stale(daemon: Daemon) -
     daemon.start(inline(daemon, """return ['render' => function (int $n) {
         file_put_contents('view.php', "<?php return $n;");
         touch('view.php', 4000000000);
-        return include 'view.php'; }];"""))
+        return include 'view.php'; }];""") + pools(main=""))
     assert daemon.wire().pipeline([("render", 1), ("render", 2)]) == [1, 2]
