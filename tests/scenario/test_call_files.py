@@ -105,7 +105,8 @@ def call(daemon, lines, *words):
 
 
 def open_files(daemon):
-    return len(os.listdir(f"/proc/{daemon.process.pid}/fd"))
+    """Only root may list a broker's descriptors, but since Linux 6.2 anyone can count them."""
+    return os.stat(f"/proc/{daemon.process.pid}/fd").st_size
 
 
 @pytest.mark.parametrize("name", ["main", "files"])
