@@ -3,6 +3,7 @@
  * The scheduler, the fence, the batches and the channels are the real ones. This file plays the
  * sources, the worker processes, and the two functions of worker.c that dispatch calls. */
 #include "daemon/broker/sched/dispatch.h"
+#include "daemon/broker/workers/handover.h"
 #include "tests/unit/sched_fixture.h"
 
 #include <unistd.h>
@@ -61,7 +62,7 @@ void worker_give(struct worker *worker, struct job *job)
     batch_add(&worker->batch, job);
 }
 
-void worker_send(struct worker *worker)
+void handover_send(struct worker *worker)
 {
     batch_publish(&worker->batch);
 }

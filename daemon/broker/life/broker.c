@@ -13,6 +13,7 @@
 #include "daemon/broker/life/reload.h"
 #include "daemon/broker/life/sockets.h"
 #include "daemon/broker/life/status.h"
+#include "daemon/broker/workers/handover.h"
 #include "daemon/broker/workers/keep_failed.h"
 #include "daemon/util/launch.h"
 
@@ -37,7 +38,7 @@ static void stop(void)
 /* Jobs go out before replies are written, so that workers run while the broker writes. */
 static void pass(void)
 {
-    worker_collect_all();
+    handover_collect_all();
     connection_admit_all();
     reload_tend();
     if (reload_has_given_up()) {
@@ -46,7 +47,7 @@ static void pass(void)
     }
     pool_tend_all(reload_is_hopeful());
     connection_flush_all();
-    worker_await_all();
+    handover_await_all();
     if (reload.state == RELOAD_STOPPING && TAILQ_EMPTY(&generations) && TAILQ_EMPTY(&pools) &&
         !reaper_has_strays())
         ev_break(EV_DEFAULT_UC, EVBREAK_ALL);
@@ -87,7 +88,7 @@ int broker_main(const char *path, int ready_fd)
     prctl(PR_SET_DUMPABLE, 0);
     /* After a burst, a few small blocks would each keep a whole huge page. */
     heap_use_huge_pages(false);
-    if (!events_init(pass, worker_unawait_all)) {
+    if (!events_init(pass, handover_unawait_all)) {
         log_print(LOG_ERR, "cannot start the event loop");
         return 1;
     }

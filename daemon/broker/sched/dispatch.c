@@ -2,6 +2,7 @@
 
 #include "daemon/broker/events.h"
 #include "daemon/broker/policy.h"
+#include "daemon/broker/workers/handover.h"
 
 /* The work that is ahead of a job given to this busy worker. One that is overdue has more than was
  * thought. */
@@ -52,7 +53,7 @@ static void fill(struct lane *lane, struct worker_set *set, struct worker *worke
             break;
         cost = batch_expected_cost(&set->terms, job);
     } while (can_join_batch(worker, job, cost));
-    worker_send(worker);
+    handover_send(worker);
 }
 
 size_t dispatch_run(struct lane *lane, struct worker_set *set)

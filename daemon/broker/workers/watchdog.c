@@ -1,5 +1,6 @@
 #include "daemon/broker/workers/watchdog.h"
 
+#include "daemon/broker/workers/handover.h"
 #include "daemon/broker/workers/worker_set.h"
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
@@ -9,7 +10,7 @@ static bool isolate_running_job(struct worker *worker)
 {
     uint64_t answered = worker->batch.answered;
     if (worker->state == WORKER_BUSY)
-        worker_withdraw(worker);
+        handover_withdraw(worker);
     return worker->state == WORKER_BUSY && worker->batch.answered == answered;
 }
 
@@ -47,7 +48,7 @@ static void take_back_stuck_jobs(struct worker *worker)
 {
     const struct job *unstarted = batch_first_unstarted(&worker->batch);
     if (unstarted && events_now - unstarted->handed_at >= deadlines_patience(worker))
-        worker_withdraw(worker);
+        handover_withdraw(worker);
 }
 
 static bool is_overdue(const struct worker *worker)
@@ -88,7 +89,7 @@ static void end_overdue(struct worker *worker)
 void watchdog_check(struct worker *worker)
 {
     if (worker->state == WORKER_BUSY)
-        worker_collect(worker);
+        handover_collect(worker);
     check_memory(worker);
     if (worker->state == WORKER_BUSY)
         take_back_stuck_jobs(worker);

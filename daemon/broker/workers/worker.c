@@ -4,7 +4,6 @@
 #include "daemon/broker/workers/worker_set.h"
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
-#include "daemon/util/spin.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,8 +16,6 @@
 
 enum { MESSAGES_AT_ONCE = 256 };
 
-#define SPIN_SECONDS 30e-6
-
 static struct worker_list all_busy = TAILQ_HEAD_INITIALIZER(all_busy);
 
 void worker_init_roster(struct roster *roster)
@@ -29,7 +26,7 @@ void worker_init_roster(struct roster *roster)
         TAILQ_INIT(&roster->in_state[state]);
 }
 
-static void check(const struct worker *worker)
+void worker_check(const struct worker *worker)
 {
     enum worker_state state = worker->state;
     batch_check(&worker->batch);
@@ -85,7 +82,7 @@ static void set_state(struct worker *worker, enum worker_state state)
     if (state != WORKER_BUSY)
         deadlines_arm(worker);
     if (INVARIANTS_ARE_CHECKED)
-        check(worker);
+        worker_check(worker);
 }
 
 /* Hanging up is what tells a worker to exit. What its exit hooks log is still read. */
@@ -408,13 +405,6 @@ void worker_spawn(struct worker_set *set)
         deadlines_arm(worker);
 }
 
-/* If the socket is full of bells, one more is not needed. */
-static void ring_if_asleep(struct worker *worker)
-{
-    if (batch_must_ring(&worker->batch))
-        message_send(worker->socket.fd, (struct message){.type = MESSAGE_BELL}, NULL, NULL);
-}
-
 void worker_give(struct worker *worker, struct job *job)
 {
     if (worker->state == WORKER_IDLE)
@@ -424,14 +414,7 @@ void worker_give(struct worker *worker, struct job *job)
         take_no_more(worker);
 }
 
-void worker_send(struct worker *worker)
-{
-    batch_publish(&worker->batch);
-    ring_if_asleep(worker);
-    deadlines_arm(worker);
-}
-
-static void finish_batch(struct worker *worker)
+void worker_finish_batch(struct worker *worker)
 {
     if (worker->use == WORKER_SERVING) {
         set_state(worker, WORKER_IDLE);
@@ -442,64 +425,7 @@ static void finish_batch(struct worker *worker)
         let_exit(worker);
 }
 
-void worker_collect(struct worker *worker)
+struct worker *worker_first_busy(void)
 {
-    struct batch *batch = &worker->batch;
-    batch_collect(batch);
-    ring_if_asleep(worker);
-    if (INVARIANTS_ARE_CHECKED)
-        check(worker);
-    if (batch->state == BATCH_BROKEN)
-        worker_kill(worker, OUTCOME_CRASHED,
-                    "was killed for overwriting the memory that it shares with the broker");
-    else if (batch_is_done(batch))
-        finish_batch(worker);
-    else if (batch_is_stalled(batch))
-        deadlines_arm(worker);
-}
-
-void worker_withdraw(struct worker *worker)
-{
-    batch_withdraw(&worker->batch);
-    worker_collect(worker);
-}
-
-void worker_collect_all(void)
-{
-    for (struct worker *worker = TAILQ_FIRST(&all_busy), *next; worker; worker = next) {
-        next = TAILQ_NEXT(worker, in_all_busy);
-        worker_collect(worker);
-    }
-}
-
-/* Whether to pass again in place of sleeping, since quick jobs have only just been handed over. */
-static bool keeps_spinning(void)
-{
-    static struct spin spin;
-    struct worker *worker;
-    TAILQ_FOREACH (worker, &all_busy, in_all_busy) {
-        struct batch *batch = &worker->batch;
-        if (batch->load < POLICY_SHARE_NS && events_now - batch->progress_at < SPIN_SECONDS)
-            return channel_has(&batch->channel, CHANNEL_BYTES) || spin_once(&spin);
-    }
-    return false;
-}
-
-void worker_await_all(void)
-{
-    if (keeps_spinning()) {
-        events_hurry();
-        return;
-    }
-    struct worker *worker;
-    TAILQ_FOREACH (worker, &all_busy, in_all_busy)
-        if (!batch_await(&worker->batch))
-            events_hurry();
-}
-
-void worker_unawait_all(void)
-{
-    struct worker *worker;
-    TAILQ_FOREACH (worker, &all_busy, in_all_busy)
-        batch_unawait(&worker->batch);
+    return TAILQ_FIRST(&all_busy);
 }

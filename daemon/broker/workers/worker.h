@@ -86,15 +86,11 @@ void worker_exited(struct worker *worker, int status);
 /* Frees a worker whose master has gone. A running job fails with `cause`. */
 void worker_destroy(struct worker *worker, const char *cause);
 
-/* Adds a job to the batch of an IDLE or BUSY worker, and lets the worker see the batch. */
+/* Adds a job to the batch of an IDLE or BUSY worker, which sees it after handover_send. */
 void worker_give(struct worker *worker, struct job *job);
-void worker_send(struct worker *worker);
 
-/* Answers a BUSY worker's finished jobs. It may be in another state afterwards. */
-void worker_collect(struct worker *worker);
-
-/* The same, once the jobs that have not started are given back. */
-void worker_withdraw(struct worker *worker);
+/* A BUSY worker has answered its whole batch. It becomes IDLE, or exits if it is retiring. */
+void worker_finish_batch(struct worker *worker);
 
 /* Reads all that it has sent on its socket. That can turn up its readiness or its death. */
 void worker_read_messages(struct worker *worker);
@@ -111,8 +107,13 @@ void worker_kill(struct worker *worker, enum outcome outcome, const char *format
 void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* For the BUSY workers of all sets: collects their replies; asks them to ring when they have news,
- * unless it is better not to sleep; and takes that request back. */
-void worker_collect_all(void);
-void worker_await_all(void);
-void worker_unawait_all(void);
+/* The BUSY workers of all sets. */
+struct worker *worker_first_busy(void);
+
+static inline struct worker *worker_next_busy(const struct worker *worker)
+{
+    return TAILQ_NEXT(worker, in_all_busy);
+}
+
+/* Asserts the invariants. */
+void worker_check(const struct worker *worker);
