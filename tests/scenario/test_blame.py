@@ -66,6 +66,17 @@ def test_workers_that_die_just_after_they_are_ready_back_off(daemon):
     assert daemon.log().count("exited with status 4") < 7
 
 
+def test_a_dead_worker_is_not_replaced_before_its_death_has_counted(daemon):
+    daemon.start(ini(workers=1))
+    slow = master(daemon)
+    os.kill(slow, signal.SIGSTOP)
+    wait_for(lambda: process_fields(slow)[0] == "T")
+    os.kill(daemon.workers()[0]["pid"], signal.SIGKILL)
+    pool = wait_for(lambda: (pool := daemon.pool())["worker_starts"] == 2 and pool)
+    assert pool["worker_deaths"] == 1
+    os.kill(slow, signal.SIGCONT)
+
+
 def test_a_pipeline_of_quick_jobs_is_not_starved_by_one_of_slow_jobs(daemon):
     daemon.start(ini(workers=1))
     slow, quick = daemon.wire(), daemon.wire()

@@ -99,6 +99,16 @@ static unsigned wanted(const struct worker_set *set, enum worker_set_goal goal, 
     return policy_workers_wanted(set->pool, demand);
 }
 
+/* A worker that has died with no job may lengthen the pause, once its master says how it ended. */
+static bool awaits_cause_of_death(const struct roster *roster)
+{
+    const struct worker *worker;
+    TAILQ_FOREACH (worker, &roster->in_state[WORKER_LOST], in_state)
+        if (!worker->batch.count)
+            return true;
+    return false;
+}
+
 static bool may_spawn(struct worker_set *set)
 {
     const struct roster *roster = &set->roster;
@@ -112,7 +122,7 @@ static bool may_spawn(struct worker_set *set)
         events_wake_within(&set->timer, wait);
     /* After a failed start, one at a time is tried. */
     bool is_trying = roster->counts[WORKER_STARTING] || roster->counts[WORKER_LOST];
-    return wait <= 0 && master_link_is_free(set->master) &&
+    return wait <= 0 && master_link_is_free(set->master) && !awaits_cause_of_death(roster) &&
            !(set->deaths.failed_starts && is_trying);
 }
 
