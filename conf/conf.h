@@ -173,6 +173,9 @@ bool conf_find_group(const char *text, gid_t *group);
  * NULL. */
 char *conf_find_program(const struct conf *conf, const char *name);
 
+/* Whether the `jobs` setting of a pool includes this name. */
+bool conf_pool_offers(const struct conf_pool *pool, const char *job);
+
 /* Whether a socket is given as HOST:PORT, and not as a path. */
 static inline bool conf_is_tcp(const char *socket)
 {

@@ -266,24 +266,16 @@ static void check_sockets(struct conf *conf)
     }
 }
 
-static bool offers(const struct conf_pool *pool, const char *job)
-{
-    for (char **pattern = pool->jobs; pattern && *pattern; pattern++)
-        if (fnmatch(*pattern, job, FNM_CASEFOLD) == 0)
-            return true;
-    return !pool->jobs;
-}
-
 /* A sandboxed pool with no list of jobs leaves the program out, so another pool has to run it. */
 static void check_sandboxes(struct conf *conf, const struct conf_program *program)
 {
     bool can_run = false;
     for (size_t i = 0; i < conf->pool_count; i++)
-        can_run |=
-            conf->pools[i].sandbox != CONF_SANDBOX_YES && offers(&conf->pools[i], program->name);
+        can_run |= conf->pools[i].sandbox != CONF_SANDBOX_YES &&
+                   conf_pool_offers(&conf->pools[i], program->name);
     for (size_t i = 0; i < conf->pool_count; i++) {
         const struct conf_pool *pool = &conf->pools[i];
-        if (pool->sandbox == CONF_SANDBOX_YES && offers(pool, program->name) &&
+        if (pool->sandbox == CONF_SANDBOX_YES && conf_pool_offers(pool, program->name) &&
             (pool->jobs || !can_run))
             store_error(conf, store_line_of(conf, pool->line, "sandbox"),
                         "the sandbox of [pool:%s] forbids starting [program:%s]; leave it out of "

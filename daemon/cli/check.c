@@ -4,6 +4,7 @@
 #include "daemon/runtimes/python/command.h"
 #include "daemon/util/launch.h"
 #include "daemon/util/log.h"
+#include "daemon/util/redis_py.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -49,6 +50,14 @@ static const char *check_interpreter(const struct conf *conf)
     return conf->python_count ? python_command_check(conf) : NULL;
 }
 
+/* Without a build, only programs have names: those of their sections. */
+static void report_success(const struct conf *conf)
+{
+    for (size_t i = 0; i < conf->program_count; i++)
+        redis_py_warn_of_name(conf, conf->programs[i].name);
+    printf("%s: ok\n", conf->path);
+}
+
 int cli_check(const struct options *options)
 {
     struct conf *conf = conf_load(options->config);
@@ -63,7 +72,7 @@ int cli_check(const struct options *options)
     if (!status && options->build)
         status = trial_build(conf);
     else if (!status)
-        printf("%s: ok\n", conf->path);
+        report_success(conf);
     conf_free(conf);
     return status;
 }

@@ -17,6 +17,7 @@
 #include "daemon/util/launch.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
+#include "daemon/util/redis_py.h"
 
 #include <brood/host.h>
 #include <errno.h>
@@ -166,9 +167,15 @@ static void send_job_name(const char *name)
     message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_JOB}, name, NULL);
 }
 
+static void announce_job(const char *name, const void *conf)
+{
+    redis_py_warn_of_name(conf, name);
+    send_job_name(name);
+}
+
 static void send_job_names(const struct conf *conf)
 {
-    job_each_name(send_job_name);
+    job_each_name(announce_job, conf);
     for (size_t i = 0; i < conf->pool_count; i++)
         if (conf->pools[i].application)
             send_job_name(conf->pools[i].application);

@@ -123,10 +123,10 @@ bool job_pattern_matches(const char *pattern)
     return false;
 }
 
-void job_each_name(void (*visit)(const char *name))
+void job_each_name(void (*visit)(const char *name, const void *context), const void *context)
 {
     for (const struct entry *entry = first; entry; entry = entry->next)
-        visit(entry->name);
+        visit(entry->name, context);
 }
 
 const struct job_type *job_find(struct resp_string name)

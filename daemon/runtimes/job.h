@@ -59,7 +59,7 @@ void job_allow(char *const *patterns, bool has_sandbox);
 /* Whether one entry of such a list names any job. */
 bool job_pattern_matches(const char *pattern);
 
-void job_each_name(void (*visit)(const char *name));
+void job_each_name(void (*visit)(const char *name, const void *context), const void *context);
 
 #define JOB_UNKNOWN_FORMAT "unknown command '%.*s': this pool has no such job"
 

@@ -58,6 +58,6 @@ int brood_module_build(brood_module *module)
     static const char sample[] = "some text to scan";
     const char *name;
     scan_bytes(engine, (brood_str){sample, sizeof sample - 1}, &name);
-    brood_register(module, "scan", scan, engine);
+    brood_register(module, "clamav.scan", scan, engine);
     return 0;
 }

@@ -21,8 +21,8 @@ def test_scan(daemon, folder):
     head, settings = shipped.split("sandbox = yes\n")
 
     def scan_all():
-        result = daemon.command("call", "--files", "--echo", "scan", input="\n".join(verdicts),
-                                cwd=folder)
+        result = daemon.command("call", "--files", "--echo", "clamav.scan",
+                                input="\n".join(verdicts), cwd=folder)
         assert dict(line.split("\t") for line in result.stdout.splitlines()) == verdicts, result
 
     daemon.start(head + "sandbox = learn\n")
