@@ -1,5 +1,8 @@
 #include "conf/store.h"
 
+#include "ipc/array.h"
+#include "ipc/buffer.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,35 +10,17 @@
 
 enum { MAX_ERRORS = 1000 };
 
-static void *must(void *memory)
-{
-    if (!memory) {
-        perror("brood: cannot read the configuration");
-        abort();
-    }
-    return memory;
-}
-
-/* Arrays hold twice the last power of two that their count has passed. */
-static bool is_full(size_t count)
-{
-    return (count & (count - 1)) == 0;
-}
-
 static void *own(struct conf *conf, void *block)
 {
     struct conf_store *store = conf->store;
-    size_t count = store->block_count++;
-    if (is_full(count))
-        store->blocks = must(reallocarray(store->blocks, 2 * count + 1, sizeof(void *)));
-    store->blocks[count] = must(block);
-    return block;
+    store->blocks = buffer_must(array_make_room(store->blocks, &store->block_capacity, store->block_count, sizeof block));
+    return store->blocks[store->block_count++] = buffer_must(block);
 }
 
 struct conf *store_new(const char *path)
 {
-    struct conf *conf = must(calloc(1, sizeof *conf));
-    conf->store = must(calloc(1, sizeof *conf->store));
+    struct conf *conf = buffer_must(calloc(1, sizeof *conf));
+    conf->store = buffer_must(calloc(1, sizeof *conf->store));
     conf->store->holders = 1;
     conf->path = store_copy(conf, path, strlen(path));
     return conf;
@@ -93,7 +78,8 @@ char *store_printf(struct conf *conf, const char *format, ...)
 
 void *store_extend(struct conf *conf, void *array, size_t count, size_t item_size)
 {
-    if (!is_full(count))
+    /* The capacity is not stored: an array is copied whenever its count is 0 or a power of two. */
+    if (count & (count - 1))
         return array;
     void *larger = store_alloc(conf, (2 * count + 2) * item_size);
     return count ? memcpy(larger, array, count * item_size) : larger;

@@ -21,7 +21,7 @@ struct conf_section {
 struct conf_store {
     size_t holders;
     void **blocks;
-    size_t block_count;
+    size_t block_count, block_capacity;
     unsigned *error_lines;
     size_t error_count;
     struct conf_section *sections;

@@ -11,6 +11,7 @@
 #include "daemon/worker/scratch.h"
 #include "daemon/worker/worker.h"
 #include "ipc/message.h"
+#include "ipc/array.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -44,11 +45,7 @@ static const enum heap_rekey policies[] = {
 
 static void remember(struct server *server, struct forked_worker worker)
 {
-    if (server->count == server->capacity) {
-        server->capacity = 2 * server->capacity + 16;
-        server->workers =
-            buffer_must(reallocarray(server->workers, server->capacity, sizeof worker));
-    }
+    server->workers = buffer_must(array_make_room(server->workers, &server->capacity, server->count, sizeof worker));
     server->workers[server->count++] = worker;
 }
 

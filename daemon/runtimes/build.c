@@ -3,6 +3,7 @@
 #include "daemon/util/clock.h"
 #include "daemon/util/log.h"
 #include "ipc/buffer.h"
+#include "ipc/array.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -18,7 +19,7 @@ static char failure[LOG_LINE_MAX];
 static char step[128];
 static void (*reporter)(const char *step, double fraction);
 static struct hook *hooks;
-static size_t hook_count;
+static size_t hook_count, hook_capacity;
 
 bool build_fail(const char *format, ...)
 {
@@ -60,7 +61,7 @@ void build_report_to(void (*report)(const char *step, double fraction))
 
 void build_add_hook(enum build_moment moment, bool (*hook)(void *context), void *context)
 {
-    hooks = buffer_must(reallocarray(hooks, hook_count + 1, sizeof *hooks));
+    hooks = buffer_must(array_make_room(hooks, &hook_capacity, hook_count, sizeof *hooks));
     hooks[hook_count++] = (struct hook){moment, hook, context};
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/broker/invariant.h"
 #include "daemon/broker/policy.h"
+#include "ipc/array.h"
 
 #include <stdlib.h>
 
@@ -18,14 +19,10 @@ void turns_free(struct turns *turns)
 
 bool turns_add_member(struct turns *turns)
 {
-    if (turns->members + 1 >= turns->capacity) {
-        size_t capacity = 2 * turns->capacity + 16;
-        struct turn_taker **heap = reallocarray(turns->heap, capacity, sizeof(struct turn_taker *));
-        if (!heap)
-            return false;
-        turns->heap = heap;
-        turns->capacity = capacity;
-    }
+    struct turn_taker **heap = array_make_room(turns->heap, &turns->capacity, turns->members + 1, sizeof(void *));
+    if (!heap)
+        return false;
+    turns->heap = heap;
     turns->members++;
     return true;
 }

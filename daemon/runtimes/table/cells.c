@@ -4,6 +4,7 @@
 
 #include "daemon/runtimes/table/columns.h"
 #include "daemon/runtimes/table/row.h"
+#include "ipc/array.h"
 
 #include <stdlib.h>
 
@@ -125,10 +126,8 @@ static enum outcome read_quoted(struct cells *cells, const char *start, const ch
 
 static void add_cell(struct cells *cells, struct resp_string cell)
 {
-    if (cells->count == cells->capacity) {
-        cells->capacity = 2 * cells->capacity + 16;
-        cells->list = buffer_must(reallocarray(cells->list, cells->capacity, sizeof cell));
-    }
+    if (cells->count == cells->capacity)
+        cells->list = buffer_must(array_make_room(cells->list, &cells->capacity, cells->count, sizeof cell));
     cells->list[cells->count++] = cell;
 }
 

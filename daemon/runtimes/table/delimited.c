@@ -1,5 +1,6 @@
 /* Reads the rows of CSV, TSV and their kin. */
 #include "daemon/runtimes/table/header.h"
+#include "daemon/runtimes/table/intake.h"
 
 #include <stdlib.h>
 
@@ -79,7 +80,7 @@ static bool take_row(struct reader *reader)
     for (size_t i = 0; reader->kept_count < reader->header.columns.count && i < cells->filled; i++)
         if (!reader->is_kept[i] && text_trim(cells->list[i]).size)
             keep(reader, i);
-    return load_row(reader->load, cells->list, NULL,
+    return intake_row(reader->load, cells->list, NULL,
                     cells->count < reader->width ? cells->count : reader->width);
 }
 

@@ -1,5 +1,7 @@
 #include "daemon/runtimes/table/header.h"
 
+#include "daemon/runtimes/table/intake.h"
+
 enum { MAX_TITLE_LINES = 100 };
 
 static const char SEPARATORS[] = ",\t;|";
@@ -52,7 +54,7 @@ static bool name_columns(struct load *load, const struct resp_string *cells, siz
                          struct header *header)
 {
     for (size_t i = 0; i < count; i++)
-        if (!load_learn_cases(load, cells[i]))
+        if (!intake_learn_cases(load, cells[i]))
             return false;
     struct columns given = {0};
     for (size_t i = 0, index; i < count; i++)
@@ -144,7 +146,7 @@ static bool take_names(struct load *load, const struct resp_string *names, size_
     for (size_t i = 0; i < count; i++)
         if (header->given[i] && header->given[i] < header->columns.list[i].name.size)
             tally_add(&load->table->repeated_names, load->input.line);
-    return load_find_keys(load, &header->columns, load->input.line);
+    return intake_find_keys(load, &header->columns, load->input.line);
 }
 
 static bool take_header(struct load *load, struct cells *cells, struct header *header)
@@ -208,7 +210,7 @@ static bool find_header(struct load *load, struct cells *cells, struct header *h
     }
     if (broken)
         return input_fail(input, first_line, "%s", broken);
-    return load_find_keys(load, &header->columns, closest_line);
+    return intake_find_keys(load, &header->columns, closest_line);
 }
 
 /* The separator is the one that gives the first row a cell for each column. */

@@ -2,6 +2,7 @@
  * Python writes, so this walks each line itself, and has Jansson decode the strings with escapes.
  */
 #include "daemon/runtimes/table/load.h"
+#include "daemon/runtimes/table/intake.h"
 
 #include <ctype.h>
 #include <jansson.h>
@@ -197,7 +198,7 @@ static bool find_column(struct reader *reader, struct resp_string name, size_t *
     /* Most likely it is what the row before had in this place. */
     *column = reader->count < COLUMNS_MAX ? reader->tags[reader->count] / ROW_KINDS : 0;
     if (*column >= columns->count || !text_equal(columns->list[*column].name, name)) {
-        if (!load_learn_cases(load, name))
+        if (!intake_learn_cases(load, name))
             return false;
         if (!columns_find_exactly(columns, name, column)) {
             if (columns->count == COLUMNS_MAX)
@@ -262,9 +263,9 @@ static bool read_line(struct reader *reader)
     if (!read_object(reader))
         return false;
     if (reader->count && load->table->rows.count == 0 &&
-        !load_find_keys(load, &load->table->columns, load->input.line))
+        !intake_find_keys(load, &load->table->columns, load->input.line))
         return false;
-    if (reader->count && !load_row(load, reader->cells, reader->tags, reader->count))
+    if (reader->count && !intake_row(load, reader->cells, reader->tags, reader->count))
         return false;
     input_advance(&load->input, reader->end, 0);
     return true;

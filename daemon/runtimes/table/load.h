@@ -36,20 +36,11 @@ struct load {
 struct table *load_table(const struct conf_table *conf, char fault[LOG_LINE_MAX]);
 void load_free(struct table *table);
 
-/* The readers. Like the calls below, they record a fault in the input and return false. */
+/* The readers, which hand their rows to intake.h. On a fault they record it in the input, and
+ * return false. */
 bool delimited_read(struct load *load);
 bool jsonl_read(struct load *load);
 bool jsonl_recognize(const struct load *load);
-
-/* Makes letter case known for a name or key that is about to be compared. */
-bool load_learn_cases(struct load *load, struct resp_string text);
-
-/* Fills key_positions from the columns that are known so far. */
-bool load_find_keys(struct load *load, const struct columns *columns, size_t line);
-
-/* Adds the row that begins on the input's current line. `tags` are as in row.h. */
-bool load_row(struct load *load, const struct resp_string *cells, const uint32_t *tags,
-              size_t count);
 
 static inline void tally_add(struct tally *tally, size_t line)
 {

@@ -2,6 +2,7 @@
 
 #include "daemon/runtimes/python/extension/immortal.h"
 #include "daemon/runtimes/python/extension/visited.h"
+#include "ipc/array.h"
 
 #include <dlfcn.h>
 
@@ -93,13 +94,10 @@ static int meet(PyObject *object, void *context)
         settle(walk, object);
         return 0;
     }
-    if (walk->depth == walk->capacity) {
-        walk->capacity = 2 * walk->capacity + 1024;
-        PyObject **larger = reallocarray(walk->stack, walk->capacity, sizeof(void *));
-        if (!larger)
-            return no_memory();
-        walk->stack = larger;
-    }
+    PyObject **stack = array_make_room(walk->stack, &walk->capacity, walk->depth, sizeof(void *));
+    if (!stack)
+        return no_memory();
+    walk->stack = stack;
     walk->stack[walk->depth++] = api_hold(object);
     return 0;
 }
