@@ -13,7 +13,8 @@ enum { MAX_ERRORS = 1000 };
 static void *own(struct conf *conf, void *block)
 {
     struct conf_store *store = conf->store;
-    store->blocks = buffer_must(array_make_room(store->blocks, &store->block_capacity, store->block_count, sizeof block));
+    store->blocks = buffer_must(
+        array_make_room(store->blocks, &store->block_capacity, store->block_count, sizeof block));
     return store->blocks[store->block_count++] = buffer_must(block);
 }
 

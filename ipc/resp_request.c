@@ -1,7 +1,7 @@
 #include "ipc/resp_request.h"
 
-#include "ipc/buffer.h"
 #include "ipc/array.h"
+#include "ipc/buffer.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -163,7 +163,8 @@ enum resp_result resp_measure(struct resp_progress *progress, const char *bytes,
 static inline void add_word(struct resp_words *words, char *bytes, size_t size)
 {
     if (words->count == words->capacity)
-        words->words = buffer_must(array_make_room(words->words, &words->capacity, words->count, sizeof *words->words));
+        words->words = buffer_must(
+            array_make_room(words->words, &words->capacity, words->count, sizeof *words->words));
     bytes[size] = '\0';
     words->words[words->count++] = (struct resp_string){bytes, size};
 }

@@ -176,6 +176,16 @@ void resp_write_words(struct resp_writer *writer, const char *const *words)
         resp_write_text(writer, words[i]);
 }
 
+void resp_write_pong(struct resp_writer *writer, const struct resp_string *args, size_t count)
+{
+    if (count > 1)
+        resp_write_error(writer, "ERR wrong number of arguments for 'ping' command");
+    else if (count)
+        resp_write_string(writer, args->bytes, args->size);
+    else
+        resp_write_status(writer, "PONG");
+}
+
 void resp_write_status(struct resp_writer *writer, const char *text)
 {
     write_line(writer, '+', text);

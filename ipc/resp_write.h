@@ -2,6 +2,7 @@
 #pragma once
 
 #include "ipc/buffer.h"
+#include "ipc/resp_request.h"
 
 #include <stdbool.h>
 #include <stdint.h>
@@ -35,6 +36,9 @@ void resp_write_map(struct resp_writer *writer, size_t pairs);
 
 /* A request: an array of the words, which end with NULL. */
 void resp_write_words(struct resp_writer *writer, const char *const *words);
+
+/* The reply to PING with these arguments, which the broker and the workers must give alike. */
+void resp_write_pong(struct resp_writer *writer, const struct resp_string *args, size_t count);
 
 /* One line each. Control characters become spaces, so that no text can end the reply early, and a
  * very long line is cut. An error's text begins with its kind, such as "ERR ". */

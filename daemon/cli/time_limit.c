@@ -1,5 +1,7 @@
 #include "daemon/cli/time_limit.h"
 
+#include "daemon/util/signals.h"
+
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -21,10 +23,7 @@ void time_limit_start(double seconds, int status)
     snprintf(message, sizeof message, "brood: gave up waiting after %g s (--timeout)\n", seconds);
     exit_status = status;
     signal(SIGALRM, give_up);
-    sigset_t alarms;
-    sigemptyset(&alarms);
-    sigaddset(&alarms, SIGALRM);
-    sigprocmask(SIG_UNBLOCK, &alarms, NULL);
+    signals_mask_one(SIG_UNBLOCK, SIGALRM);
     long micros = (long)(seconds * 1e6) + 1;
     setitimer(ITIMER_REAL, &(struct itimerval){.it_value = {micros / 1000000, micros % 1000000}},
               NULL);

@@ -3,9 +3,9 @@
 #include "daemon/master/renewal.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/log.h"
+#include "daemon/util/open_files.h"
 #include "daemon/util/process.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
@@ -357,21 +357,21 @@ static void add_descriptor(struct buffer *list, int fd)
     buffer_append(list, &descriptor, sizeof descriptor);
 }
 
-static bool list_descriptors(struct survey *survey)
+static bool add_if_left_by_build(int fd, void *list)
 {
-    struct buffer list = {0};
-    DIR *folder = opendir("/proc/self/fd");
-    if (!folder)
-        return build_fail("cannot list what the build left open: %s", strerror(errno));
     /* valgrind keeps its own descriptors above the limit that it reports. */
     struct rlimit limit;
     getrlimit(RLIMIT_NOFILE, &limit);
-    for (const struct dirent *entry; (entry = readdir(folder));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        if (fd > PROCESS_SOCKET_FD && fd != dirfd(folder) && (rlim_t)fd < limit.rlim_max)
-            add_descriptor(&list, fd);
-    }
-    closedir(folder);
+    if (fd > PROCESS_SOCKET_FD && (rlim_t)fd < limit.rlim_max)
+        add_descriptor(list, fd);
+    return true;
+}
+
+static bool list_descriptors(struct survey *survey)
+{
+    struct buffer list = {0};
+    if (!open_files_each(add_if_left_by_build, &list))
+        return build_fail("cannot list what the build left open: %s", strerror(errno));
     survey->first = (struct descriptor *)list.data;
     survey->end = survey->first + buffer_size(&list) / sizeof *survey->first;
     for (struct descriptor *later = survey->first; later < survey->end; later++)

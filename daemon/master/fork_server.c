@@ -8,10 +8,11 @@
 #include "daemon/util/lineage.h"
 #include "daemon/util/pidfd_calls.h"
 #include "daemon/util/process.h"
+#include "daemon/util/signals.h"
 #include "daemon/worker/scratch.h"
 #include "daemon/worker/worker.h"
-#include "ipc/message.h"
 #include "ipc/array.h"
+#include "ipc/message.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -45,7 +46,8 @@ static const enum heap_rekey policies[] = {
 
 static void remember(struct server *server, struct forked_worker worker)
 {
-    server->workers = buffer_must(array_make_room(server->workers, &server->capacity, server->count, sizeof worker));
+    server->workers = buffer_must(
+        array_make_room(server->workers, &server->capacity, server->count, sizeof worker));
     server->workers[server->count++] = worker;
 }
 
@@ -140,11 +142,8 @@ static void kill_if_stray(pid_t pid, void *context)
 
 static int watch_children(void)
 {
-    sigset_t set;
-    sigemptyset(&set);
-    sigaddset(&set, SIGCHLD);
     signal(SIGCHLD, SIG_DFL);
-    sigprocmask(SIG_BLOCK, &set, NULL);
+    sigset_t set = signals_mask_one(SIG_BLOCK, SIGCHLD);
     int fd = signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK);
     if (fd < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
         report_fatal("the master cannot watch its children");
@@ -158,10 +157,7 @@ void fork_server_run(const struct conf *conf)
      * closed socket tells it, even if it was stopped. Its group is then orphaned, which brings a
      * stopped process SIGHUP as well. */
     prctl(PR_SET_PDEATHSIG, SIGCONT);
-    sigset_t hangup;
-    sigemptyset(&hangup);
-    sigaddset(&hangup, SIGHUP);
-    sigprocmask(SIG_BLOCK, &hangup, NULL);
+    signals_mask_one(SIG_BLOCK, SIGHUP);
 
     for (;;) {
         struct pollfd watched[] = {{PROCESS_SOCKET_FD, POLLIN, 0}, {server.signals, POLLIN, 0}};

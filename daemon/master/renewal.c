@@ -1,6 +1,7 @@
 #include "daemon/master/renewal.h"
 
 #include "daemon/runtimes/build.h"
+#include "daemon/util/open_files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -28,12 +29,9 @@ static bool install(int fd, struct renewal_slot slot)
            close(fd) == 0;
 }
 
-/* The way through /proc also reaches a file that has been renamed or removed. */
 static bool reopen(const struct renewal *step)
 {
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", step->slot.fd);
-    int fd = open(path, (step->slot.status_flags & ~(O_TMPFILE | O_NOFOLLOW)) | O_CLOEXEC);
+    int fd = open_files_reopen(step->slot.fd, step->slot.status_flags);
     return fd >= 0 && (step->position <= 0 || lseek(fd, step->position, SEEK_SET) >= 0) &&
            duplicate(fd, step->slot) && close(fd) == 0;
 }

@@ -2,8 +2,8 @@
 
 #include "daemon/util/clock.h"
 #include "daemon/util/log.h"
-#include "ipc/buffer.h"
 #include "ipc/array.h"
+#include "ipc/buffer.h"
 
 #include <stdarg.h>
 #include <stdio.h>

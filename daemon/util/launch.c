@@ -2,6 +2,7 @@
 
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
+#include "daemon/util/signals.h"
 #include "ipc/buffer.h"
 
 #include <errno.h>
@@ -134,15 +135,7 @@ static int spawn_host(const struct conf *conf, const posix_spawn_file_actions_t 
 
     /* A group of its own keeps a terminal's signals from it and from its workers. */
     posix_spawnattr_t attributes;
-    sigset_t all, none;
-    sigfillset(&all);
-    sigemptyset(&none);
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETPGROUP);
-
+    signals_init_apart(&attributes);
     char host[32];
     snprintf(host, sizeof host, "/proc/self/fd/%d", PROCESS_HOST_FD);
     int error = posix_spawn(pid, host, actions, &attributes, (char *[]){HOST, conf->path, NULL},

@@ -196,10 +196,7 @@ static void ask_to_retire(void)
 static void run_ping(struct job *job, void *context)
 {
     (void)context;
-    if (job->arg_count)
-        resp_write_string(&job->reply, job->args[0].bytes, job->args[0].size);
-    else
-        resp_write_status(&job->reply, "PONG");
+    resp_write_pong(&job->reply, job->args, job->arg_count);
 }
 
 /* These three return what the job cost. */

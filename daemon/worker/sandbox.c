@@ -4,6 +4,7 @@
 #include "daemon/crash/sampler.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/process.h"
+#include "daemon/util/signals.h"
 #include "daemon/worker/sandbox_learn.h"
 #include "daemon/worker/sandbox_paths.h"
 #include "daemon/worker/sandbox_rules.h"
@@ -128,10 +129,7 @@ __attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
                                                           void *(*start)(void *), void *argument)
 {
     if (forbids_threads) {
-        sigset_t breach;
-        sigemptyset(&breach);
-        sigaddset(&breach, SIGSYS);
-        pthread_sigmask(SIG_UNBLOCK, &breach, NULL);
+        signals_mask_one(SIG_UNBLOCK, SIGSYS);
         syscall(SYS_clone3, NULL, 0);
         return EPERM;
     }

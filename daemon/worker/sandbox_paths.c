@@ -3,11 +3,11 @@
 #include "daemon/crash/capture.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/interpreter.h"
+#include "daemon/util/open_files.h"
 #include "daemon/util/process.h"
 #include "daemon/worker/sandbox_rules.h"
 #include "daemon/worker/scratch.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/landlock.h>
@@ -80,17 +80,18 @@ static bool grant(int ruleset, const char *path, uint64_t folder_rights, uint64_
 }
 
 /* A file stays readable at its position. Anything else keeps only its number. */
-static bool stop_writing(int fd)
+static bool stop_writing(int fd, void *unused)
 {
+    (void)unused;
+    if (fd <= (interpreter_is_present() ? CAPTURE_WRITE_FD : PROCESS_SOCKET_FD))
+        return true;
     struct stat status;
     int mode = fcntl(fd, F_GETFL) & O_ACCMODE;
     /* An epoll or an eventfd has no type, and leads nowhere. */
     if (mode == O_RDONLY || fstat(fd, &status) < 0 || !(status.st_mode & S_IFMT))
         return true;
-    char path[32];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
     bool is_readable = S_ISREG(status.st_mode) && mode == O_RDWR;
-    int other = open(is_readable ? path : "/", (is_readable ? O_RDONLY : O_PATH) | O_CLOEXEC);
+    int other = is_readable ? open_files_reopen(fd, O_RDONLY) : open("/", O_PATH | O_CLOEXEC);
     if (other < 0)
         return false;
     lseek(other, lseek(fd, 0, SEEK_CUR), SEEK_SET);
@@ -102,18 +103,8 @@ static bool stop_writing(int fd)
 /* Landlock judges a file when it is opened, so it would let a job write to any that is open now. */
 static bool stop_writing_to_open_files(void)
 {
-    int last_own = interpreter_is_present() ? CAPTURE_WRITE_FD : PROCESS_SOCKET_FD;
-    DIR *list = opendir("/proc/self/fd");
-    bool is_done = list != NULL;
-    for (const struct dirent *entry; is_done && (entry = readdir(list));) {
-        int fd = (int)strtol(entry->d_name, NULL, 10);
-        is_done = fd <= last_own || stop_writing(fd);
-    }
-    if (!is_done)
-        build_fail("cannot close the sandbox on the files that are open: %s", strerror(errno));
-    if (list)
-        closedir(list);
-    return is_done;
+    return open_files_each(stop_writing, NULL) ||
+           build_fail("cannot close the sandbox on the files that are open: %s", strerror(errno));
 }
 
 /* Landlock binds only the calling thread. One that has just been joined is counted a moment longer.

@@ -147,7 +147,7 @@ def test_an_application_under_a_prefix(daemon: Daemon) -> None:
 @pytest.mark.parametrize("code, warm_up, error", [
     ("return fn() => http_response_code(404);", "/a", "request for /a got the status 404"),
     ("return fn() => 1 % 0;", "/a", "request for /a got the status 500"),
-    ("return fn() => posix_kill(getmypid(), 9);", "/a", "request for /a ended early: Killed"),
+    ("return fn() => posix_kill(getmypid(), 9);", "/a", "request for /a was killed by SIGKILL"),
     ("return ['job' => 'time'];", None, "serves [php:main], whose script returns jobs"),
 ])
 def test_a_build_fails_with_its_cause(daemon: Daemon, code: str, warm_up: str, error: str) -> None:

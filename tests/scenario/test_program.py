@@ -33,7 +33,7 @@ def test_a_failure_gives_the_status_and_the_end_of_standard_error(daemon):
     assert wire.call("sh", "echo out; exit 3") == "ERR /bin/sh exited with status 3"
     reply = error_of(wire.call("sh", "seq 100000 >&2; printf 'the\\0end\\r\\n' >&2; exit 4"))
     assert "status 4: " in reply and reply.endswith("99999 100000 the end") and len(reply) < 1100
-    assert "killed by signal 11 (SIGSEGV)" in error_of(wire.call("sh", "kill -SEGV $$"))
+    assert "killed by SIGSEGV (Segmentation fault)" in error_of(wire.call("sh", "kill -SEGV $$"))
 
 
 def test_a_failed_start_gives_its_errno(daemon, folder):

@@ -3,6 +3,7 @@
 #include "daemon/broker/container.h"
 #include "daemon/broker/policy.h"
 #include "daemon/util/log.h"
+#include "daemon/util/timestamp.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -62,14 +63,8 @@ void access_log_reopen(struct access_log *log, const char *path)
 
 static const char *time_now(void)
 {
-    static char text[32];
-    static time_t written_at;
-    struct tm parts;
-    time_t now = time(NULL);
-    if (now != written_at)
-        strftime(text, sizeof text, "%d/%b/%Y:%H:%M:%S %z", localtime_r(&now, &parts));
-    written_at = now;
-    return text;
+    static struct timestamp stamp;
+    return timestamp_now(&stamp, "%d/%b/%Y:%H:%M:%S %z", localtime_r);
 }
 
 /* Nothing that a visitor sends can end the field or the line, or reach a terminal. */

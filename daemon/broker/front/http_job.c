@@ -166,8 +166,5 @@ void http_job_submit(struct http_client *client, bool is_too_late)
     job->name_hash = client->request.route;
     job->kind = FRAME_JOB_HTTP;
     job->row = 0;
-    if (is_too_late)
-        source_refuse(&connection->source, job, CONNECTION_CLOSING_CAUSE);
-    else
-        source_submit(&connection->source, job);
+    request_submit(request, is_too_late);
 }

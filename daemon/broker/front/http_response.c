@@ -3,6 +3,7 @@
 #include "daemon/broker/front/spill.h"
 #include "daemon/util/log.h"
 #include "daemon/util/render.h"
+#include "daemon/util/timestamp.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -87,15 +88,8 @@ static char *put_number(char *at, uint64_t number, unsigned base)
 
 static const char *own_headers(void)
 {
-    static char text[64];
-    static time_t written_at;
-    struct tm parts;
-    time_t now = time(NULL);
-    if (now != written_at)
-        strftime(text, sizeof text, "Server: brood\r\nDate: %a, %d %b %Y %H:%M:%S GMT\r\n",
-                 gmtime_r(&now, &parts));
-    written_at = now;
-    return text;
+    static struct timestamp stamp;
+    return timestamp_now(&stamp, "Server: brood\r\nDate: %a, %d %b %Y %H:%M:%S GMT\r\n", gmtime_r);
 }
 
 static void write_head(struct http_response *response, struct resp_string text, uint64_t length)

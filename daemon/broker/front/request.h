@@ -30,6 +30,15 @@ struct request *request_new_job(struct connection *connection, size_t size);
 /* The same for a job whose bytes are all of `bytes`, which it leaves empty. */
 struct request *request_new_job_of(struct connection *connection, struct buffer *bytes);
 
+/* Queues the job, or refuses it if it came after its connection had begun to close. */
+static inline void request_submit(struct request *request, bool is_too_late)
+{
+    if (is_too_late)
+        source_refuse(&request->connection->source, &request->job, CONNECTION_CLOSING_CAUSE);
+    else
+        source_submit(&request->connection->source, &request->job);
+}
+
 /* Adds a request that is answered at once. The second leaves `reply` without memory. */
 void request_answer_now(struct connection *connection, const char *reply, size_t size);
 void request_answer_now_with(struct connection *connection, struct buffer *reply);

@@ -62,10 +62,12 @@ static void outside_group(struct call *call)
 
 static void echo(struct call *call)
 {
-    if (call->count)
-        resp_write_string(&call->reply, call->args[0].bytes, call->args[0].size);
-    else
-        resp_write_status(&call->reply, "PONG");
+    resp_write_string(&call->reply, call->args[0].bytes, call->args[0].size);
+}
+
+static void ping(struct call *call)
+{
+    resp_write_pong(&call->reply, call->args, call->count);
 }
 
 static void hello(struct call *call)
@@ -122,7 +124,7 @@ static const struct {
     [RESERVED_COMMAND] = {command, 0, SIZE_MAX}, [RESERVED_CONFIG] = {config, 2, SIZE_MAX},
     [RESERVED_DISCARD] = {outside_group, 0, 0},  [RESERVED_ECHO] = {echo, 1, 1},
     [RESERVED_EXEC] = {outside_group, 0, 0},     [RESERVED_HELLO] = {hello, 0, SIZE_MAX},
-    [RESERVED_INFO] = {info, 0, SIZE_MAX},       [RESERVED_PING] = {echo, 0, 1},
+    [RESERVED_INFO] = {info, 0, SIZE_MAX},       [RESERVED_PING] = {ping, 0, SIZE_MAX},
     [RESERVED_QUIT] = {quit, 0, SIZE_MAX},       [RESERVED_SELECT] = {select_database, 1, 1},
 };
 

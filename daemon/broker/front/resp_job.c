@@ -134,8 +134,5 @@ void resp_job_submit(struct connection *connection, size_t size, struct resp_str
     job->kind = resp3 ? FRAME_JOB_RESP3 : FRAME_JOB_RESP2;
     if (takes_file && !attach_file(job, connection->inbox.files, resp3))
         return;
-    if (is_too_late)
-        source_refuse(&connection->source, job, CONNECTION_CLOSING_CAUSE);
-    else
-        source_submit(&connection->source, job);
+    request_submit(request, is_too_late);
 }

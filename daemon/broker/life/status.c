@@ -6,10 +6,10 @@
 #include "daemon/broker/life/reload.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/latency.h"
+#include "daemon/util/open_files.h"
 #include "daemon/util/process.h"
 
 #include <ctype.h>
-#include <dirent.h>
 #include <jansson.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -228,16 +228,18 @@ static void describe_tables(json_t *out, const struct generation *generation)
     }
 }
 
+static bool count_one(int fd, void *count)
+{
+    (void)fd;
+    ++*(size_t *)count;
+    return true;
+}
+
 static size_t count_descriptors(void)
 {
-    DIR *folder = opendir("/proc/self/fd");
     size_t count = 0;
-    if (!folder)
-        return 0;
-    for (const struct dirent *entry; (entry = readdir(folder));)
-        count += entry->d_name[0] != '.';
-    closedir(folder);
-    return count - 1; /* the folder's own */
+    open_files_each(count_one, &count);
+    return count;
 }
 
 static uint64_t own_private_bytes(void)

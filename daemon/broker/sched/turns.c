@@ -19,7 +19,8 @@ void turns_free(struct turns *turns)
 
 bool turns_add_member(struct turns *turns)
 {
-    struct turn_taker **heap = array_make_room(turns->heap, &turns->capacity, turns->members + 1, sizeof(void *));
+    struct turn_taker **heap =
+        array_make_room(turns->heap, &turns->capacity, turns->members + 1, sizeof(void *));
     if (!heap)
         return false;
     turns->heap = heap;

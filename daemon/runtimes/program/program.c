@@ -5,6 +5,7 @@
 #include "daemon/runtimes/program/custody.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/util/process.h"
+#include "daemon/util/signals.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -61,17 +62,8 @@ static int open_pipe(struct child *child, int stream, int *far_end)
 /* The child leads a group, so that its `kill 0` spares the worker. */
 static int spawn(struct child *child, const char *path, char *const *words)
 {
-    sigset_t all, none;
-    /* sigfillset leaves out glibc's own two signals, which the program would then find ignored. */
-    memset(&all, 0xff, sizeof all);
-    sigemptyset(&none);
     posix_spawnattr_t attributes;
-    posix_spawnattr_init(&attributes);
-    posix_spawnattr_setsigdefault(&attributes, &all);
-    posix_spawnattr_setsigmask(&attributes, &none);
-    posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
-                                              POSIX_SPAWN_SETPGROUP);
-
+    signals_init_apart(&attributes);
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     int far_ends[STREAMS] = {-1, -1, -1};
@@ -169,14 +161,7 @@ static void report_end(struct job *job, const char *name, struct child *child, i
     buffer_reserve(&child->errors, 1);
     char *tail = buffer_bytes(&child->errors);
     process_join_lines(tail, buffer_size(&child->errors));
-    const char *colon = *tail ? ": " : "";
-    if (WIFEXITED(status)) {
-        job_fail(job, "%s exited with status %d%s%s", name, WEXITSTATUS(status), colon, tail);
-        return;
-    }
-    const char *signal_name = sigabbrev_np(WTERMSIG(status));
-    job_fail(job, "%s was killed by signal %d (SIG%s)%s%s", name, WTERMSIG(status),
-             signal_name ? signal_name : "RT", colon, tail);
+    job_fail(job, "%s %s%s%s", name, process_describe_end(status).text, *tail ? ": " : "", tail);
 }
 
 static void follow(struct job *job, const char *name, struct child *child)

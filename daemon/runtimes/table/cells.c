@@ -127,7 +127,8 @@ static enum outcome read_quoted(struct cells *cells, const char *start, const ch
 static void add_cell(struct cells *cells, struct resp_string cell)
 {
     if (cells->count == cells->capacity)
-        cells->list = buffer_must(array_make_room(cells->list, &cells->capacity, cells->count, sizeof cell));
+        cells->list =
+            buffer_must(array_make_room(cells->list, &cells->capacity, cells->count, sizeof cell));
     cells->list[cells->count++] = cell;
 }
 

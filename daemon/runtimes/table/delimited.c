@@ -81,7 +81,7 @@ static bool take_row(struct reader *reader)
         if (!reader->is_kept[i] && text_trim(cells->list[i]).size)
             keep(reader, i);
     return intake_row(reader->load, cells->list, NULL,
-                    cells->count < reader->width ? cells->count : reader->width);
+                      cells->count < reader->width ? cells->count : reader->width);
 }
 
 static bool read_rows(struct reader *reader)

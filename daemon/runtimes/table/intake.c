@@ -89,7 +89,7 @@ static bool add_range(struct load *load, const struct resp_string *ends,
 }
 
 bool intake_row(struct load *load, const struct resp_string *cells, const uint32_t *tags,
-              size_t count)
+                size_t count)
 {
     struct table *table = load->table;
     if (table->rows.count == UINT32_MAX)

@@ -12,4 +12,4 @@ bool intake_find_keys(struct load *load, const struct columns *columns, size_t l
 
 /* Adds the row that begins on the input's current line. `tags` are as in row.h. */
 bool intake_row(struct load *load, const struct resp_string *cells, const uint32_t *tags,
-              size_t count);
+                size_t count);

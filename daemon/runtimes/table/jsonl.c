@@ -1,8 +1,8 @@
 /* Reads JSON Lines. Jansson neither keeps a number's text nor takes the NaN and Infinity that
  * Python writes, so this walks each line itself, and has Jansson decode the strings with escapes.
  */
-#include "daemon/runtimes/table/load.h"
 #include "daemon/runtimes/table/intake.h"
+#include "daemon/runtimes/table/load.h"
 
 #include <ctype.h>
 #include <jansson.h>

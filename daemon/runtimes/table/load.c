@@ -2,7 +2,6 @@
 
 #include "daemon/runtimes/table/intake.h"
 
-
 #include <inttypes.h>
 #include <stdlib.h>
 

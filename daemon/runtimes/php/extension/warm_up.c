@@ -4,6 +4,8 @@
 #include "daemon/runtimes/php/extension/hooks.h"
 #include "daemon/runtimes/php/extension/leftovers.h"
 #include "daemon/runtimes/php/extension/ownership.h"
+#include "daemon/util/open_files.h"
+#include "daemon/util/process.h"
 
 #pragma GCC visibility push(default)
 #include <ext/pcre/php_pcre.h>
@@ -65,11 +67,10 @@ static void reopen_files(void)
             php_stream_cast(stream, PHP_STREAM_AS_FD_FOR_SELECT | PHP_STREAM_CAST_INTERNAL,
                             (void **)&fd, false) != SUCCESS)
             continue;
-        char path[32];
-        snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
         int flags = fcntl(fd, F_GETFL);
         off_t position = lseek(fd, 0, SEEK_CUR);
-        int own = position >= 0 && (flags & O_ACCMODE) != O_WRONLY ? open(path, flags) : -1;
+        int own =
+            position >= 0 && (flags & O_ACCMODE) != O_WRONLY ? open_files_reopen(fd, flags) : -1;
         if (own >= 0) {
             lseek(own, position, SEEK_SET);
             dup2(own, fd);
@@ -134,8 +135,8 @@ static int warm_up(brood_module *section, const char *url)
     if (child < 0 || TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) < 0)
         result = brood_fail(section, "cannot run the warm_up for %s: %s", url, strerror(errno));
     else if (status != 0)
-        result = brood_fail(section, "the process of the warm_up request for %s ended early: %s",
-                            url, WIFSIGNALED(status) ? strsignal(WTERMSIG(status)) : "it exited");
+        result = brood_fail(section, "the process of the warm_up request for %s %s", url,
+                            process_describe_end(status).text);
     else
         result = follow_notes(section, notes);
     if (notes)
