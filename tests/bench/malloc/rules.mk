@@ -9,7 +9,7 @@ $(BENCH)/malloc/workloads $(BENCH)/malloc/workloads-musl: tests/bench/malloc/wor
 $(BENCH)/malloc/resting: tests/bench/malloc/resting.c
 $(addprefix $(BENCH)/malloc/,workloads workloads-musl resting):
 	@mkdir -p $(@D)
-	$(CC) -std=gnu17 -I. $(WARNINGS) -O2 -fno-builtin -pthread -o $@ $<
+	$(CC) -std=gnu17 -D_GNU_SOURCE -I. $(WARNINGS) -O2 -fno-builtin -pthread -o $@ $<
 
 $(BENCH)/malloc/%.so: tests/bench/malloc/%.c daemon/include/brood/module.h
 	@mkdir -p $(@D)

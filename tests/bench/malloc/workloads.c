@@ -1,5 +1,5 @@
-/* workloads NAME COUNT: one of the allocation patterns below. Prints a checksum of what it read
- * back from its blocks, which is the same on every allocator. */
+/* workloads NAME COUNT [SIZE [LENGTH]]: one of the allocation patterns below. Prints a checksum of
+ * what it read back from its blocks, which is the same on every allocator. */
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
@@ -11,9 +11,9 @@
 #include "tests/bench/random.h"
 
 enum { THREADS = 8, WINDOW = 64, CHURN_BLOCKS = 100000, LARGE_BLOCKS = 200, PAGE = 4096 };
-enum { CROWD = 64, PAIRS = 2, BATCH = 256, BATCHES = 64 };
+enum { CROWD = 64, BATCH = 256, BATCHES = 64 };
 
-static size_t count;
+static size_t count, block_size, batch_length;
 static _Atomic uint64_t checksum;
 
 static unsigned char *marked_block(size_t size)
@@ -49,9 +49,26 @@ static void in_threads(size_t length, void *(*work)(void *number))
         pthread_join(threads[i], NULL);
 }
 
+/* Left to itself, the scheduler may keep two threads on one processor for the whole of a run. */
+static void pin_thread(size_t number)
+{
+    cpu_set_t set;
+    if (sched_getaffinity(0, sizeof set, &set) != 0)
+        abort();
+    size_t skipped = number % (size_t)CPU_COUNT(&set);
+    int processor = 0;
+    while (!CPU_ISSET(processor, &set) || skipped-- > 0)
+        processor++;
+    CPU_ZERO(&set);
+    CPU_SET(processor, &set);
+    if (sched_setaffinity(0, sizeof set, &set) != 0)
+        abort();
+}
+
 static void *replace_in_turn(void *number)
 {
     unsigned char *blocks[WINDOW] = {0};
+    pin_thread((uintptr_t)number);
     uint64_t random = (uintptr_t)number, sum = 0;
     for (size_t i = 0, end = count; i < end; i++) {
         sum += read_and_free(blocks[i % WINDOW]);
@@ -83,40 +100,80 @@ static void crowd(void)
     in_threads(CROWD, replace_medium);
 }
 
-static void churn(void)
+static unsigned char **new_list(size_t length)
 {
-    static unsigned char *blocks[CHURN_BLOCKS];
-    uint64_t random = 1, sum = 0;
+    unsigned char **blocks = calloc(length, sizeof *blocks);
+    if (!blocks)
+        abort();
+    return blocks;
+}
+
+static void replace_at_random(uint64_t random)
+{
+    unsigned char **blocks = new_list(CHURN_BLOCKS);
+    uint64_t sum = 0;
     for (size_t i = 0, end = count; i < end; i++) {
         size_t place = random_below(&random, CHURN_BLOCKS);
         sum += read_and_free(blocks[place]);
         blocks[place] = marked_block(16 + random_below(&random, 256));
     }
     free_all(blocks, CHURN_BLOCKS, sum);
+    free(blocks);
 }
 
-static struct queue {
-    _Alignas(64) _Atomic size_t made;
-    _Alignas(64) _Atomic size_t freed;
-    _Alignas(64) unsigned char *batches[BATCHES][BATCH];
-} queues[PAIRS];
+static void churn(void)
+{
+    replace_at_random(1);
+}
 
+static void *churn_pinned(void *number)
+{
+    pin_thread((uintptr_t)number);
+    replace_at_random((uintptr_t)number);
+    return NULL;
+}
+
+static void churns(void)
+{
+    in_threads(2, churn_pinned);
+}
+
+static void batches(void)
+{
+    size_t size = block_size, length = batch_length;
+    unsigned char **blocks = new_list(length);
+    for (size_t done = 0; done < count; done += length) {
+        for (size_t i = 0; i < length; i++)
+            blocks[i] = marked_block(size);
+        free_all(blocks, length, 0);
+    }
+    free(blocks);
+}
+
+static struct {
+    _Alignas(128) _Atomic size_t made;
+    _Alignas(128) _Atomic size_t freed;
+    _Alignas(128) unsigned char *batches[BATCHES][BATCH];
+} queue;
+
+/* Without a size, the blocks have mixed sizes. */
 static void *make_or_free(void *number)
 {
-    struct queue *queue = &queues[(uintptr_t)number / 2];
-    bool is_maker = (uintptr_t)number % 2;
-    uint64_t random = (uintptr_t)number;
+    bool is_maker = number != NULL;
+    uint64_t random = 1;
+    size_t size = block_size;
+    pin_thread(is_maker);
     for (size_t turn = 0; turn < count / BATCH; turn++) {
-        while (is_maker ? turn - queue->freed == BATCHES : turn == queue->made)
+        while (is_maker ? turn - queue.freed == BATCHES : turn == queue.made)
             sched_yield();
-        unsigned char **batch = queue->batches[turn % BATCHES];
+        unsigned char **batch = queue.batches[turn % BATCHES];
         if (is_maker) {
             for (size_t i = 0; i < BATCH; i++)
-                batch[i] = marked_block(16 + random_below(&random, 256));
-            queue->made++;
+                batch[i] = marked_block(size ? size : 16 + random_below(&random, 256));
+            queue.made++;
         } else {
             free_all(batch, BATCH, 0);
-            queue->freed++;
+            queue.freed++;
         }
     }
     return NULL;
@@ -124,7 +181,7 @@ static void *make_or_free(void *number)
 
 static void remote(void)
 {
-    in_threads(2 * PAIRS, make_or_free);
+    in_threads(2, make_or_free);
 }
 
 static void large(void)
@@ -160,17 +217,20 @@ int main(int argc, char **argv)
         const char *name;
         void (*run)(void);
     } workloads[] = {
-        {"threads", threads}, {"churn", churn}, {"remote", remote}, {"large", large},
-        {"tiny", tiny},       {"crowd", crowd}, {"vast", vast},
+        {"threads", threads}, {"churn", churn},   {"remote", remote},
+        {"large", large},     {"tiny", tiny},     {"crowd", crowd},
+        {"vast", vast},       {"churns", churns}, {"batches", batches},
     };
-    for (size_t i = 0; argc == 3 && i < sizeof workloads / sizeof *workloads; i++) {
+    for (size_t i = 0; argc >= 3 && i < sizeof workloads / sizeof *workloads; i++) {
         if (strcmp(argv[1], workloads[i].name) == 0) {
             count = strtoul(argv[2], NULL, 10);
+            block_size = argc > 3 ? strtoul(argv[3], NULL, 10) : 0;
+            batch_length = argc > 4 ? strtoul(argv[4], NULL, 10) : 1;
             workloads[i].run();
             printf("%llu\n", (unsigned long long)checksum);
             return 0;
         }
     }
-    fputs("usage: workloads threads|churn|remote|large|tiny|crowd|vast COUNT\n", stderr);
+    fputs("usage: workloads NAME COUNT [SIZE [LENGTH]]\n", stderr);
     return 2;
 }
