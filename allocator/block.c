@@ -4,8 +4,10 @@
 #include <string.h>
 
 #include "allocator/generation.h"
+#include "allocator/lock.h"
 #include "allocator/remote.h"
 #include "allocator/span.h"
+#include "allocator/thread.h"
 
 /* A block of this size gives up its pages as it is copied, so that it is never resident twice. */
 #define MOVED_IN_PIECES (16 * CHUNK)
@@ -123,7 +125,7 @@ static ALWAYS_INLINE void put_in_run(void *block, struct bin *bin, _Atomic uint6
     run_put(run, &bin->key, block);
     poke(word, rest);
     if (unlikely(run->room == 1 || run->room == run->capacity))
-        heap_thread_settle(bin, run, run->room == 1);
+        heap_bin_settle(bin, run, run->room == 1);
 }
 
 /* A thread may also come by full runs of a class that it has never used. */
@@ -131,8 +133,8 @@ __attribute__((noinline)) static void put_without_cache(void *block, _Atomic uin
                                                         uint64_t rest)
 {
     unsigned size_class = class_at(offset_of(block) / UNIT);
-    struct bin *bin = heap_thread_bin(heap_self, size_class);
-    heap_thread_missed_cache(size_class);
+    struct bin *bin = heap_bin_open(heap_self, size_class);
+    heap_bin_missed_cache(size_class);
     put_in_run(block, bin, word, rest);
 }
 

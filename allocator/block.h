@@ -2,8 +2,8 @@
  * call changes errno. Misuse aborts. */
 #pragma once
 
+#include "allocator/bin.h"
 #include "allocator/run.h"
-#include "allocator/thread.h"
 
 /* `alignment` is a power of two. */
 void *heap_alloc_aligned(size_t alignment, size_t size);

@@ -2,55 +2,20 @@
 
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include "allocator/fault.h"
 #include "allocator/inherit.h"
+#include "allocator/lock.h"
 #include "allocator/thread.h"
-
-#define THREAD_AREA_STEP ((size_t)64 << 10)
-
-alignas(4096) struct heap heap;
 
 /* The fork that this thread is in the middle of. */
 static THREAD_LOCAL struct {
-    bool holds_lock; /* other fork handlers may allocate meanwhile */
     bool holds_streams;
     bool keeps_all;
     bool is_heap_fork;
     enum heap_rekey policy; /* of heap_fork */
 } forking;
-
-void heap_lock(void)
-{
-    if (!forking.holds_lock)
-        heap_os_lock(&heap.now->lock);
-}
-
-void heap_unlock(void)
-{
-    if (!forking.holds_lock)
-        heap_os_unlock(&heap.now->lock);
-}
-
-static void wipe_on_fork(bool wanted)
-{
-    struct area *area = &heap.thread_area;
-    if (!heap_os_advise(area->start, area->mapped, wanted ? MADV_WIPEONFORK : MADV_KEEPONFORK))
-        heap_die("the kernel refuses MADV_WIPEONFORK, which came with Linux 4.14", NULL);
-}
-
-bool heap_generation_reserve(size_t threads)
-{
-    size_t size = sizeof(struct generation) + threads * sizeof(struct thread_heap);
-    if (size <= heap.thread_area.mapped)
-        return true;
-    if (!heap_area_grow(&heap.thread_area, size, THREAD_AREA_STEP))
-        return false;
-    wipe_on_fork(!forking.keeps_all);
-    return true;
-}
 
 /* Takes constant time. The generation's area is all zeros. */
 static void begin_generation(enum heap_rekey policy)
@@ -112,19 +77,20 @@ static void before_fork(void)
     if (forking.holds_streams)
         lock_streams();
     heap_lock();
-    forking.holds_lock = true;
+    heap_lock_pin(true);
     /* Another thread's lists may be half changed, so with one of those even opt-out starts anew. */
     forking.keeps_all = policy_of_child() == HEAP_REKEY_OPT_OUT &&
                         heap.now->threads_attached == (heap_self->tag != 0);
     if (forking.keeps_all)
-        wipe_on_fork(false);
+        heap_thread_keep_on_fork(true);
 }
 
 static void after_fork(void)
 {
     if (forking.keeps_all)
-        wipe_on_fork(true);
-    forking.holds_lock = forking.keeps_all = false;
+        heap_thread_keep_on_fork(false);
+    forking.keeps_all = false;
+    heap_lock_pin(false);
     heap_unlock();
 }
 
@@ -145,7 +111,7 @@ static void after_fork_in_child(void)
     if (forking.holds_streams)
         reset_streams_lock();
     /* An earlier handler that allocated has re-keyed already. */
-    if (!forking.holds_lock)
+    if (!heap_lock_is_pinned())
         return;
     if (!forking.keeps_all) {
         /* An emulator may accept the advice and ignore it. */
@@ -167,7 +133,7 @@ static void after_fork_in_child(void)
 
 static void notice_fork(struct generation *now)
 {
-    forking.holds_lock = false;
+    heap_lock_pin(false);
     heap_lock();
     if (!atomic_load(&now->ready)) {
         begin_child();
@@ -185,8 +151,6 @@ static void set_up(void)
     heap.processors = heap_os_processors();
     heap.base = heap.block_area.start;
     heap.chunks = (struct chunk *)heap.chunk_area.start;
-    if (!heap_generation_reserve(1))
-        heap_die("cannot map the heap's first pages at", heap.thread_area.start);
     heap_thread_setup();
     begin_generation(HEAP_REKEY_LAZY);
     struct generation *now = (struct generation *)heap.thread_area.start;

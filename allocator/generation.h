@@ -14,10 +14,5 @@ static inline void heap_enter(void)
         heap_generation_start();
 }
 
-void heap_lock(void);
-void heap_unlock(void);
-
-/* Maps room for so many thread heaps. Needs the lock. */
-bool heap_generation_reserve(size_t threads);
 /* Makes all that exists inherited, under a new key, in a process with one thread. */
 void heap_generation_renew(void);

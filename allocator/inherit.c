@@ -3,7 +3,7 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "allocator/generation.h"
+#include "allocator/lock.h"
 #include "allocator/run.h"
 
 #define SCRATCH_BYTES (32 * CHUNK)

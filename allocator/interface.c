@@ -9,7 +9,6 @@
 
 #include "allocator/block.h"
 #include "allocator/generation.h"
-#include "allocator/interface_libc.h"
 
 static struct {
     void *(*malloc)(size_t size);
@@ -62,8 +61,7 @@ static bool is_own(void)
 /* The fork handlers must be in place even if the program forks before it allocates. */
 __attribute__((constructor(101))) static void start(void)
 {
-    if (is_own())
-        heap_redirect_libc();
+    is_own();
 }
 
 __attribute__((noinline)) static void *malloc_slowly(size_t size)

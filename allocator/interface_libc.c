@@ -1,5 +1,7 @@
-#include "allocator/interface_libc.h"
-
+/* A library that is opened with RTLD_DEEPBIND, as PHP opens its extensions, looks for `free` in
+ * libc before it looks in the program, and would mix two heaps. So the allocation functions in
+ * glibc's table of symbols are made to name the program's, if those are this heap's. dlopen is left
+ * alone, so the flag, RUNPATH and $ORIGIN all keep their meaning. musl has no RTLD_DEEPBIND. */
 #include <stdlib.h>
 
 #ifdef __GLIBC__
@@ -106,7 +108,8 @@ static int redirect_if_libc(struct dl_phdr_info *object, size_t size, void *unus
     return 1;
 }
 
-void heap_redirect_libc(void)
+/* This must run before there is a second thread. */
+__attribute__((constructor(102))) static void redirect_libc(void)
 {
     /* A program may bring its own malloc, or merely open this library. */
     void *block = malloc(1);
@@ -114,10 +117,5 @@ void heap_redirect_libc(void)
     free(block);
     if (is_ours)
         dl_iterate_phdr(redirect_if_libc, NULL);
-}
-#else
-/* musl has no RTLD_DEEPBIND. */
-void heap_redirect_libc(void)
-{
 }
 #endif

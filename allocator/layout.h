@@ -194,6 +194,10 @@ _Static_assert(sizeof(struct heap) <= 4096, "a child copies one page of it");
 
 extern INTERNAL struct heap heap;
 
+/* Never null: a thread with no heap of its own has one of zeros, on which every fast path fails. */
+extern INTERNAL THREAD_LOCAL struct thread_heap *heap_self;
+extern INTERNAL struct thread_heap heap_of_nobody;
+
 static inline size_t offset_of(const void *pointer)
 {
     return (uintptr_t)pointer - (uintptr_t)heap.base;

@@ -1,6 +1,6 @@
 #include "allocator/parking.h"
 
-#include "allocator/generation.h"
+#include "allocator/lock.h"
 #include "allocator/run.h"
 
 static struct run *unpark(struct thread_heap *thread, unsigned size_class)

@@ -1,9 +1,9 @@
 #include "allocator/remote.h"
 
-#include "allocator/generation.h"
+#include "allocator/bin.h"
 #include "allocator/inherit.h"
+#include "allocator/lock.h"
 #include "allocator/run.h"
-#include "allocator/thread.h"
 
 /* An owner is taken to be idle if so many units are queued, and then as many more are emptied. */
 enum { BACKLOG_UNITS = 32 };
@@ -31,10 +31,10 @@ static bool adopt(size_t unit)
     if (run->room)
         ring_remove(&heap.now->orphans[size_class], run);
     if (self->tag) {
-        struct bin *bin = heap_thread_bin(self, size_class);
+        struct bin *bin = heap_bin_open(self, size_class);
         heap_run_transfer(run, &bin->key, self->tag);
         heap_unlock();
-        heap_thread_settle(bin, run, true);
+        heap_bin_settle(bin, run, true);
     } else {
         struct link_key key = heap_key_for(size_class);
         heap_run_transfer(run, &key, heap.nobody);
@@ -104,11 +104,11 @@ static bool gather(struct thread_heap *self, size_t unit)
     uint64_t tag = atomic_load(tag_at(unit));
     bool is_own = owner_in(tag) == self->tag;
     if (is_own && has_frees) {
-        struct bin *bin = heap_thread_bin(self, tag & TAG_CLASS);
+        struct bin *bin = heap_bin_open(self, tag & TAG_CLASS);
         struct run *run = run_holding(unit);
         bool was_full = run->room == 0;
         heap_run_gather(run, &bin->key, unit);
-        heap_thread_settle(bin, run, was_full);
+        heap_bin_settle(bin, run, was_full);
     }
     if (self->tag)
         heap_os_unlock(&self->gather_lock);

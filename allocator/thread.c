@@ -1,100 +1,25 @@
 #include "allocator/thread.h"
 
 #include <pthread.h>
+#include <sys/mman.h>
 
+#include "allocator/bin.h"
 #include "allocator/budget.h"
-#include "allocator/generation.h"
 #include "allocator/inherit.h"
+#include "allocator/lock.h"
 #include "allocator/parking.h"
 #include "allocator/remote.h"
 #include "allocator/run.h"
 
-static struct thread_heap no_heap;
-THREAD_LOCAL struct thread_heap *heap_self = &no_heap;
+#define AREA_STEP ((size_t)64 << 10)
+
 static THREAD_LOCAL bool is_ending;
 static pthread_key_t exit_hook;
+static bool is_kept_on_fork;
 
 void heap_thread_disown(void)
 {
-    heap_self = &no_heap;
-}
-
-/* Only for a cache that is empty. */
-static void resize_cache(struct bin *bin, unsigned size_class, size_t slots)
-{
-    bin->top = (uint16_t)(size_class * CACHE_ROW);
-    bin->limit = (uint16_t)(bin->top + slots * sizeof(struct cached_slot));
-}
-
-struct bin *heap_thread_bin(struct thread_heap *self, unsigned size_class)
-{
-    struct bin *bin = &self->bins[size_class];
-    if (!bin->size) {
-        bin->key = heap_key_for(size_class);
-        bin->size = (uint32_t)class_size(size_class);
-        resize_cache(bin, size_class, heap_budget_open(&self->account, size_class));
-    }
-    return bin;
-}
-
-static void release_run(struct bin *bin, struct run *run)
-{
-    list_erase(run, &bin->key, bin->size);
-    heap_lock();
-    heap_run_release(run);
-    heap_unlock();
-}
-
-void heap_thread_settle(struct bin *bin, struct run *run, bool was_full)
-{
-    if (was_full && run->room)
-        ring_add(&bin->runs, run);
-    /* The last run stays or is parked, or a block that comes and goes would take the lock. */
-    bool is_last = run->next == run;
-    if (run->room < run->capacity || (is_last && has_cache(bin)))
-        return;
-    ring_remove(&bin->runs, run);
-    if (!is_last || (run = heap_parking_put(heap_self, class_at(run->unit), run)))
-        release_run(bin, run);
-}
-
-/* Gives back the class's cached slots and its empty run. */
-static void trim_bin(struct thread_heap *self, unsigned size_class)
-{
-    struct bin *bin = &self->bins[size_class];
-    while (!cache_is_empty(bin)) {
-        void *slot = cache_pop(self, bin).slot;
-        if (!link_is_cached(&bin->key, slot))
-            heap_die_of_link(&bin->key, slot);
-        struct run *run = run_holding(offset_of(slot) / UNIT);
-        run_put(run, &bin->key, slot);
-        heap_thread_settle(bin, run, run->room == 1);
-    }
-    struct run *run = bin->runs;
-    if (run && run->room == run->capacity) {
-        ring_remove(&bin->runs, run);
-        release_run(bin, run);
-    }
-}
-
-void heap_thread_missed_cache(unsigned size_class)
-{
-    struct thread_heap *self = heap_self;
-    heap_parking_return(self);
-    if (!heap_budget_is_due(&self->account, size_class))
-        return;
-    size_t slots = heap_budget_grant(&self->account, size_class);
-    if (!slots) {
-        heap_parking_admit(self);
-        return;
-    }
-    struct bin *bin = &self->bins[size_class];
-    resize_cache(bin, size_class, slots);
-    /* The run may now stay for good, so it gives up what earlier blocks left resident in it. */
-    if (bin->runs && bin->runs->units == 1) {
-        size_t carved = (size_t)bin->runs->carved * bin->size;
-        heap_os_discard(unit_start(bin->runs->unit) + carved, UNIT - carved);
-    }
+    heap_self = &heap_of_nobody;
 }
 
 void heap_thread_trim(void)
@@ -104,7 +29,7 @@ void heap_thread_trim(void)
         return;
     heap_remote_collect(self);
     for (unsigned size_class = 1; size_class < CLASS_COUNT; size_class++)
-        trim_bin(self, size_class);
+        heap_bin_trim(self, size_class);
     heap_lock();
     heap_parking_dismiss(self);
     heap_unlock();
@@ -145,15 +70,43 @@ static void on_thread_exit(void *unused)
     detach();
 }
 
+static void advise_area(void)
+{
+    struct area *area = &heap.thread_area;
+    if (!heap_os_advise(area->start, area->mapped,
+                        is_kept_on_fork ? MADV_KEEPONFORK : MADV_WIPEONFORK))
+        heap_die("the kernel refuses MADV_WIPEONFORK, which came with Linux 4.14", NULL);
+}
+
+void heap_thread_keep_on_fork(bool wanted)
+{
+    is_kept_on_fork = wanted;
+    advise_area();
+}
+
+/* Maps room for the generation and so many thread heaps. */
+static bool reserve(size_t threads)
+{
+    size_t size = sizeof(struct generation) + threads * sizeof(struct thread_heap);
+    if (size <= heap.thread_area.mapped)
+        return true;
+    if (!heap_area_grow(&heap.thread_area, size, AREA_STEP))
+        return false;
+    advise_area();
+    return true;
+}
+
 void heap_thread_setup(void)
 {
+    if (!reserve(1))
+        heap_die("cannot map the heap's first pages at", heap.thread_area.start);
     if (pthread_key_create(&exit_hook, on_thread_exit) != 0)
         heap_die("no thread-specific key is left", NULL);
 }
 
 static struct thread_heap *make_thread_heap(struct generation *now)
 {
-    if (!heap_generation_reserve(now->threads_made + 1))
+    if (!reserve(now->threads_made + 1))
         return NULL;
     struct thread_heap *self = &now->threads[now->threads_made++];
     for (size_t granules = 0; granules <= TABLED_MAX / GRANULE; granules++)
@@ -196,7 +149,7 @@ static struct run *find_run(struct thread_heap *self, unsigned size_class)
 
 static void *take_slot(struct thread_heap *self, unsigned size_class)
 {
-    struct bin *bin = heap_thread_bin(self, size_class);
+    struct bin *bin = heap_bin_open(self, size_class);
     heap_remote_collect(self);
     if (!bin->runs) {
         struct run *run = heap_parking_take(self, size_class);
@@ -224,6 +177,6 @@ void *heap_thread_refill(unsigned size_class)
     if (is_ending)
         detach();
     else if (!is_hooked)
-        is_hooked = pthread_setspecific(exit_hook, &no_heap) == 0;
+        is_hooked = pthread_setspecific(exit_hook, &heap_of_nobody) == 0;
     return slot;
 }
