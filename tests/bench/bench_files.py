@@ -3,7 +3,7 @@ import random
 
 from datasets import pool
 from harness import BROOD
-from measure import MIB, OUTPUT, SECONDS, benchmark, scaled, timed
+from measure import MIB, OUTPUT, SECONDS, SHELL, benchmark, scaled, timed
 from servers import memory_of, start_brood
 
 MARKER = b"<the marker>"
@@ -49,6 +49,7 @@ def folder(bench):
              "From 64 MiB": [file for file in files if file[1] >= scaled(64 * MIB)]}
     for case, chosen in cases.items():
         bench.compare(case, {name: trial(command, chosen) for name, command in commands.items()})
+    bench.feature("Shell: `--files`", SHELL, SECONDS, "Up to 256 KiB", "From 64 MiB")
     bench.target("`brood call --files`, times faster than `xargs -P`",
                  bench.ratio(SECONDS, "All files", "xargs", "brood"), at_least=1)
     bench.target("Peak MiB of the broker", memory_of(daemon.process.pid, "VmHWM") / MIB, at_most=32)

@@ -1,16 +1,15 @@
 """WSGI applications and jobs over HTTP, beside Granian, uWSGI and gunicorn."""
-import json
 import socket
 import threading
 import time
 from collections.abc import Callable
 
 from bench_python import proportional
+from datasets import headers
 from harness import wait_for
-from measure import MIB, ROUNDS, Bench, Metric, benchmark, scaled
+from measure import HTTP, MIB, ROUNDS, Bench, Metric, benchmark, scaled
 from servers import memory_of
 from sites.bare import END, filler
-from sites.json_jobs import make_records
 from web_servers import Server, Setting
 
 REQUESTS = Metric("Requests a second", "higher")
@@ -45,7 +44,7 @@ Accept-Language: en-GB,en;q=0.9,de;q=0.8
 Cookie: csrftoken={"c" * 32}; sessionid={"s" * 32}; theme=dark
 X-Forwarded-For: 192.0.2.7
 X-Forwarded-Proto: https""".splitlines()
-PROSE = 'The café on the corner opens at seven, and its sign says "no dogs" in red.\n' * 1250
+JSON = "Content-Type: application/json"
 
 Trial = Callable[[], dict[Metric, float]]
 
@@ -102,6 +101,7 @@ def bare(bench: Bench) -> None:
     settings of workers and connections, and its best then takes turns with the others'. Memory is
     the proportional set size of all its processes, taken while it ran alone."""
     peer = compare_at_best(bench, "Bare", "bare", "/?{}", HELLO["expect"])
+    bench.feature("WSGI: a bare application", HTTP, REQUESTS, "Bare")
     bench.target(f"Rate over the best peer's ({peer})",
                  bench.ratio(REQUESTS, "Bare", "brood", peer), at_least=1.5)
 
@@ -112,6 +112,7 @@ def flask(bench: Bench) -> None:
 
     The same, with a route that reads its query and returns JSON."""
     peer = compare_at_best(bench, "Flask", "with_flask", "/?name={}", '"{}"}\n')
+    bench.feature("WSGI: Flask", HTTP, REQUESTS, "Flask")
     bench.target(f"Rate over the best peer's ({peer})",
                  bench.ratio(REQUESTS, "Flask", "brood", peer), at_least=1)
     bench.target("Rate over gunicorn's", bench.ratio(REQUESTS, "Flask", "brood", "gunicorn"),
@@ -130,6 +131,8 @@ def clients(bench: Bench) -> None:
     compare(bench, "A connection for each request", servers, "/?{}", "", "Connection: close",
             reconnect=1, connections=50, **HELLO)
     compare(bench, "A browser's 20 headers", servers, "/?{}", "", *BROWSER, **HELLO)
+    compare(bench, "90 headers", servers, "/?{}", "", *headers(90), **HELLO)
+    bench.feature("WSGI: 20 / 90 headers", HTTP, REQUESTS, "A browser's 20 headers", "90 headers")
     compare(bench, "TCP", start_all(bench, MANY, tcp=True), "/?{}", **HELLO)
     compare(bench, "With an access log", start_all(bench, MANY, logs=True), "/?{}", **HELLO)
 
@@ -151,6 +154,8 @@ def responses(bench: Bench) -> None:
         cases[f"A file of {name}"] = f"/file?{path.with_name(str(size))}"
     for case, target in cases.items():
         compare(bench, case, servers, target, expect=END.decode())
+    bench.feature("WSGI: a response of 10 KB / 1 MB / 100 MB", HTTP, REQUESTS, *SIZES)
+    bench.feature("WSGI: a streamed response", HTTP, REQUESTS, "1,000 pieces of 100 bytes")
 
 
 @benchmark
@@ -162,29 +167,22 @@ def uploads(bench: Bench) -> None:
     servers = start_all(bench, FEW)
     for case, size in SIZES.items():
         compare(bench, case, servers, "/upload", "{payload}", payload=size, expect=f"read {size}")
+    bench.feature("WSGI: an upload of 10 KB / 1 MB / 100 MB", HTTP, REQUESTS, *SIZES)
 
 
 @benchmark
 def jobs(bench: Bench) -> None:
     """Jobs over HTTP
 
-    `POST /jobs/NAME` to Python functions, with the workers and connections of the other kinds of
+    `POST /jobs/NAME` calls Python functions, with the workers and connections of the other kinds of
     client. The peers run a bare application that calls them between `json.loads` and
     `json.dumps`."""
     servers = start_all(bench, MANY, application=None)
-    last = json.dumps(make_records(10_000)[-1], separators=",:")
-    for case, (job, body, options) in {
-        "A short string each way": ("greet", '["{}"]', {"expect": '{}"\n'}),
-        "1 MB of letters in": ("length", '["{payload}"]',
-                               {"payload": 10 ** 6, "expect": "1000000\n", "connections": 4}),
-        "100 KB of prose in": ("length", json.dumps([PROSE], ensure_ascii=False),
-                               {"expect": f"{len(PROSE)}\n", "connections": 4}),
-        "1,000 records in": ("count", json.dumps([make_records(1000)]),
-                             {"expect": "1000\n", "connections": 4}),
-        "10,000 records out": ("records", "[10000]", {"expect": f"{last}]\n", "connections": 4}),
-    }.items():
-        compare(bench, case, servers, f"/jobs/{job}", body, "Content-Type: application/json",
-                **options)
+    compare(bench, "A short string each way", servers, "/jobs/greet", '["{}"]', JSON,
+            expect='{}"\n')
+    compare(bench, "1 MB of letters in", servers, "/jobs/length", '["{payload}"]', JSON,
+            payload=10 ** 6, expect="1000000\n", connections=4)
+    bench.feature("Jobs: Python", HTTP, REQUESTS, "A short string each way")
 
 
 def connect(bench: Bench, server: Server, start: bytes) -> socket.socket:

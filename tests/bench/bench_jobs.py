@@ -3,7 +3,7 @@ import subprocess
 import time
 
 from datasets import FEW_KEYS, JSON_ROW, MILLION, NAME, c_jobs, lua_jobs, pool, table
-from measure import MIB, OUTPUT, RATE, ROUNDS, Metric, benchmark, scaled, timed
+from measure import MIB, OUTPUT, RATE, RESP, ROUNDS, Metric, benchmark, scaled, timed
 from peer import Gearman, Gunicorn, PhpFpm, Redis, Uwsgi
 from servers import LOAD_SECONDS, load, memory_of, rate, spawn, start_brood, start_load
 
@@ -67,6 +67,8 @@ def connections(bench):
     }.items():
         bench.compare(case, {name: gets(address, MILLION, **options)
                              for name, address in servers.items()})
+    bench.feature("Tables: lookup by key", RESP, RATE, MANY)
+    bench.feature("Tables: lookup by key, pipelined", RESP, RATE, PIPELINED)
     for case, factor in {MANY: 0.9, PIPELINED: 1}.items():
         bench.target(f"{case}: rate over Redis's", bench.ratio(RATE, case, "brood", "Redis"),
                      at_least=factor)
@@ -94,6 +96,8 @@ def lua(bench):
                           rounds=MANY_ROUNDS if case == f"Lua table, {MANY}" else ROUNDS)
         bench.target(f"{job}, pipelined: rate over Redis `FCALL`'s",
                      bench.ratio(RATE, f"{job}, {PIPELINED}", "brood", "Redis"), at_least=2)
+    bench.feature("Jobs: Lua", RESP, RATE, f"Lua table, {MANY}")
+    bench.feature("Jobs: Lua, pipelined", RESP, RATE, f"Lua table, {PIPELINED}")
     bench.target("Lua table, not pipelined: rate over uWSGI's",
                  bench.ratio(RATE, f"Lua table, {MANY}", "brood", "uWSGI"), at_least=3)
 
@@ -136,6 +140,8 @@ def policies(bench):
             **{name: rate(daemon.folder / f"{name}.sock", "c.name", "{}", **options)
                for name in pools},
             "Redis": rate(redis.address, "HGET", "t:{}", "name", **options)})
+    for name, case in {"Jobs: C": MANY, "Jobs: C, pipelined": PIPELINED}.items():
+        bench.feature(name, RESP, RATE, case, ours="lazy", peers=["Redis"])
 
 
 @benchmark
@@ -157,6 +163,8 @@ def payloads(bench):
             name: rate(address, job, "{payload}", protocol=protocol, payload=size, connections=4,
                        expect="{payload}", seconds=LOAD_SECONDS * 0.6)
             for name, (address, job, protocol) in servers.items()})
+    bench.feature("Jobs: an echo of 4 KiB / 1 MiB", RESP, RATE, "4 KiB", "1 MiB", ours="brood, C",
+                  peers=["Redis", "uWSGI"])
     for case in large:
         bench.target(f"{case}: rate of the C job over the better peer's",
                      min(bench.ratio(RATE, case, "brood, C", peer) for peer in ("Redis", "uWSGI")),

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import phps
 from datasets import pool, settings
+from endings import compare_with_script
 from harness import Daemon
-from measure import MIB, RATE, ROUNDS, SOURCES, Bench, Metric, benchmark, scaled, timed
+from measure import HTTP, MIB, RATE, RESP, ROUNDS, SOURCES, Bench, Metric, benchmark, scaled, timed
 from php import fork_children
 from servers import LOAD_SECONDS, load, memory_of, rate, spawn, start_brood
 
@@ -59,6 +60,16 @@ def reading(bench: Bench) -> None:
 
 
 @benchmark
+def ending(bench: Bench) -> None:
+    """The end of a PHP build
+
+    The time runs from the end of the script that makes those records until brood serves, on PHP
+    8.2. It covers the walk over every value and the freeze. The baseline is the script itself."""
+    compare_with_script(bench, "PHP: the walk and the freeze", "records", RECORDS // 10,
+                        lambda count: php_jobs("records.php", "8.2", records=count))
+
+
+@benchmark
 def fresh(bench: Bench) -> None:
     """A new PHP process for each job
 
@@ -73,6 +84,7 @@ def fresh(bench: Bench) -> None:
     bench.compare("PHP 8.2", {
         "brood": rate(daemon.socket, "lookup", "{}", keys=10 ** 7, connections=8, expect="run 1"),
         "Stock PHP": lambda: {RATE: stock(LOAD_SECONDS)}}, rounds=ROUNDS + 2)
+    bench.feature("PHP: a new process for each job", RESP, RATE, "PHP 8.2")
     bench.target("Rate over stock PHP's", bench.ratio(RATE, "PHP 8.2", "brood", "Stock PHP"),
                  at_least=15)
 
@@ -123,7 +135,8 @@ def race(bench: Bench, case: str, example: str, prepare: Callable[[Path], object
         visitor = phps.Visitor(daemon.folder / "web.sock")
         assert visitor.ask("/").status == 200
         servers = {"brood": ("http", visitor.address, "/", "", f"Cookie: {visitor.cookie()}"),
-                   "php-fpm": ("fastcgi", fpm, daemon.folder / "public/index.php", "",
+                   "php-fpm": ("fastcgi", fpm, daemon.folder / "public/index.php", "", "",
+                               "REQUEST_URI", "/", "HTTP_HOST", "bench", "HTTP_COOKIE",
                                visitor.cookie())}
 
         def run(server: str, **options: object) -> dict[str, float]:
@@ -165,6 +178,8 @@ def laravel(bench: Bench) -> None:
                      bench.ratio(REQUESTS, case, "brood", "php-fpm"), at_least=least)
         bench.target(f"{case}: latency over php-fpm's",
                      bench.ratio(LATENCY, case, "brood", "php-fpm"), at_most=0.667)
+    bench.feature("PHP: Laravel, a new process for each request", HTTP, REQUESTS,
+                  *bench.samples[REQUESTS])
 
 
 @benchmark
@@ -174,5 +189,6 @@ def symfony(bench: Bench) -> None:
     The example renders a Twig page, and its kernel resets the services between requests. The
     servers are set up as for Laravel."""
     race(bench, "The example", "symfony", os.stat, "</a>\n")
+    bench.feature("PHP: Symfony, with reused workers", HTTP, REQUESTS, "The example")
     bench.target("Rate over php-fpm's", bench.ratio(REQUESTS, "The example", "brood", "php-fpm"),
                  at_least=3)

@@ -4,12 +4,16 @@ import socket
 import subprocess
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from bench_jobs import MANY, MANY_ROUNDS, PIPELINED, SHAPES, TWO_WORKERS, gets
 from datasets import FEW_KEYS, MILLION, NAME, pool, settings
+from endings import compare_with_script
 from harness import ROOT, Daemon, Wire, wait_for
-from measure import MIB, OUTPUT, RATE, ROUNDS, SOURCES, Bench, Metric, benchmark, scaled, timed
+from measure import (MIB, OUTPUT, RATE, RESP, ROUNDS, SOURCES, Bench, Metric, benchmark, scaled,
+                     timed)
 from peer import Redis
 from python import shapes
 from servers import LOAD_SECONDS, load, memory_of, rate, spawn, start_brood, start_server
@@ -59,6 +63,24 @@ def only_worker(daemon: Daemon) -> int:
     return worker["pid"]
 
 
+def read_shape(version: str, shape: str) -> list[float]:
+    """MiB: the master's, the frozen heap's, and the worker's growth from reading and cycles."""
+    with Bench() as scope:
+        count = DATASET_MIB * shapes.SHAPES[shape][1]
+        daemon = start_brood(scope, pool(workers=1) + python_jobs(
+            "reading.py", version, shape=shape, records=count))
+        wire, worker = daemon.wire(), only_worker(daemon)
+        built, sizes = wire.call("size"), [memory_of(worker, "RssAnon")]
+        read_all(wire, count)
+        for jobs in MILLION // 10, MILLION - MILLION // 10:
+            sizes.append(memory_of(worker, "RssAnon"))
+            load(daemon.socket, "litter", "{}", expect="{}", jobs=jobs, pipeline=100)
+        drift = memory_of(worker, "RssAnon") - sizes[2]
+        assert only_worker(daemon) == worker
+        frozen = daemon.status()["master"]["shared_bytes"]
+    return [size / MIB for size in (built, frozen, sizes[1] - sizes[0], drift)]
+
+
 @benchmark
 def reading(bench: Bench) -> None:
     """Reading a whole dataset
@@ -72,29 +94,19 @@ def reading(bench: Bench) -> None:
         "The worker's growth from reading, MiB",
         "Its growth from the 100,000th to the millionth cycle, MiB"])
     for version in VERSIONS:
+        interpreter(version)
+        cases = [case for case in shapes.SHAPES
+                 if "pandas" not in case or version not in WITHOUT_PANDAS]
+        if len(cases) < len(shapes.SHAPES):
+            bench.note(f"conda-forge has no pandas for Python {version}.")
         shares, drifts = {}, []
-        for case, (_, density) in shapes.SHAPES.items():
-            if "pandas" in case and version in WITHOUT_PANDAS:
-                bench.note(f"conda-forge has no pandas for Python {version}.")
-                continue
-            with Bench() as scope:
-                count = DATASET_MIB * density
-                daemon = start_brood(scope, pool(workers=1) + python_jobs(
-                    "reading.py", version, shape=case, records=count))
-                wire, worker = daemon.wire(), only_worker(daemon)
-                built, _ = wire.call("build")
-                sizes = [memory_of(worker, "RssAnon")]
-                read_all(wire, count)
-                for jobs in MILLION // 10, MILLION - MILLION // 10:
-                    sizes.append(memory_of(worker, "RssAnon"))
-                    load(daemon.socket, "litter", "{}", expect="{}", jobs=jobs, pipeline=100)
-                drifts.append((memory_of(worker, "RssAnon") - sizes[2]) / MIB)
-                assert only_worker(daemon) == worker
-                frozen = daemon.status()["master"]["shared_bytes"]
-                shares[case] = 100 * (sizes[1] - sizes[0]) / min(built, frozen)
-                bench.record(case, version, {
-                    size: built / MIB, shared: frozen / MIB,
-                    growth: (sizes[1] - sizes[0]) / MIB, drift: drifts[-1]})
+        # Nothing here is timed, so two daemons work at once.
+        with ThreadPoolExecutor(2) as threads:
+            for case, sizes in zip(cases, threads.map(partial(read_shape, version), cases)):
+                bench.record(case, version, dict(zip((size, shared, growth, drift), sizes)))
+                built, frozen, grown, drifted = sizes
+                shares[case] = 100 * grown / min(built, frozen)
+                drifts.append(drifted)
         worst = max(shares, key=shares.get)
         bench.target(f"{version}: worst growth ({worst}), in % of the dataset", shares[worst],
                      at_most=2)
@@ -105,16 +117,15 @@ def reading(bench: Bench) -> None:
 def ending(bench: Bench) -> None:
     """The end of a build
 
-    From the end of the script until brood serves, on Python 3.13: a collection of garbage, the
-    search for open files and connections, the walk over every object, and the freeze. Each of the
-    instances holds a time with a zone of its own, which is slow to walk."""
-    for mib in 0, DATASET_MIB // 10, DATASET_MIB:
-        for shape in "Nested dicts", "Instances":
-            with Bench() as scope:
-                daemon = start_brood(scope, pool(workers=1) + python_jobs(
-                    "reading.py", shape=shape, records=mib * shapes.SHAPES[shape][1]))
-                seconds = time.monotonic() - float(daemon.wire().call("build")[1])
-            bench.record(f"{mib:,} MiB", shape, {Metric("Seconds"): seconds})
+    The time runs from the end of the script until brood serves, on Python 3.13. It covers a
+    collection of garbage, the search for open files and connections, the walk over every object,
+    and the freeze. The baseline is the script itself. Each of the instances holds a time with a
+    zone of its own, which is slow to walk."""
+    for shape in "Nested dicts", "Instances":
+        compare_with_script(
+            bench, f"Python: the walk and the freeze, {shape.lower()}", shape.lower(),
+            DATASET_MIB // 10 * shapes.SHAPES[shape][1],
+            lambda count: python_jobs("reading.py", shape=shape, records=count))
 
 
 def proportional(pids: list[int], fields: tuple[str, ...] = ("Pss",)) -> int:
@@ -186,6 +197,7 @@ def fresh(bench: Bench) -> None:
                 "brood": rate(daemon.socket, "lookup", "{}", keys=10 ** 7, connections=8,
                               expect="run 1"),
                 "Stock Python": lambda: {RATE: stock(LOAD_SECONDS)}}, rounds=ROUNDS + 2)
+    bench.feature("Python: a new process for each job", RESP, RATE, *bench.samples[RATE])
     bench.target("Rate over stock Python's",
                  bench.ratio(RATE, "The dataset", "brood", "Stock Python"), at_least=15)
 
@@ -220,6 +232,8 @@ def lookups(bench: Bench) -> None:
                       rounds=MANY_ROUNDS if case == MANY else ROUNDS)
     bench.compare(MANY, {"`Pool`": through("apply"), "Celery": through("celery")})
     bench.compare(PIPELINED, {"`Pool`": through("map")})
+    for name, case in {"Jobs: Python": MANY, "Jobs: Python, pipelined": PIPELINED}.items():
+        bench.feature(name, RESP, RATE, case, peers=["Redis `FCALL`", "`Pool`"])
     bench.target("Pipelined: rate over Redis `FCALL`'s",
                  bench.ratio(RATE, PIPELINED, "brood", "Redis `FCALL`"), at_least=2)
     bench.target("Not pipelined: rate over Redis `GET`'s",

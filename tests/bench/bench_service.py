@@ -5,7 +5,7 @@ from pathlib import Path
 
 from datasets import FEW_KEYS, JSON_ROW, MILLION, c_jobs, pool, table
 from harness import BROOD, encode
-from measure import MIB, QUICK, ROUNDS, Bench, Metric, benchmark, scaled, timed
+from measure import MIB, QUICK, ROUNDS, SHELL, Bench, Metric, benchmark, scaled, timed
 from peer import PhpFpm, Redis, Uwsgi
 from servers import load, start_brood, start_load
 
@@ -33,6 +33,7 @@ def control(bench):
         master = daemon.status()["master"]
         for part in ("build", "freeze"):
             bench.record(part.title(), "brood", {duration: 1000 * master[f"{part}_seconds"]})
+    bench.feature("Service: reload", SHELL, duration, "Reload")
     for flags in ([], ["--json"], ["--prometheus"]):
         bench.compare(" ".join(["Status", *(f"`{flag}`" for flag in flags)]),
                       {"brood": run(BROOD, "status", "-c", daemon.ini, *flags),

@@ -4,7 +4,7 @@ import time
 
 from datasets import c_jobs, pool
 from harness import wait_for
-from measure import MIB, QUICK, RATE, ROUNDS, Metric, benchmark, scaled, timed
+from measure import MIB, QUICK, RATE, RESP, ROUNDS, Metric, benchmark, scaled, timed
 from peer import PhpFpm
 from php import find_php85, fork_children
 from servers import rate, start_brood
@@ -140,6 +140,7 @@ def fresh(bench):
     bench.compare(case, {large: jobs(2000), empty: jobs(0),
                          "php-fpm": PhpFpm(bench, 4, max_requests=1).lookups(connections=8)},
                   rounds=ROUNDS + 2)
+    bench.feature("Jobs: a new process for each", RESP, RATE, case, ours=large, peers=["php-fpm"])
     bench.target("Rate at 2000 MiB, over php-fpm's with no dataset",
                  bench.ratio(RATE, case, large, "php-fpm"), at_least=4)
     bench.target("Rate at 2000 MiB, over brood's with no dataset",
@@ -163,5 +164,6 @@ def programs(bench):
 
     large, empty = "brood, 2000 MiB", "brood, no dataset"
     bench.compare("true", {large: jobs(2000), empty: jobs(0), "xargs": xargs}, rounds=ROUNDS + 2)
+    bench.feature("Jobs: a program", RESP, RATE, "true", ours=large, peers=["xargs"])
     bench.target("Rate at 2000 MiB, over that with no dataset",
                  bench.ratio(RATE, "true", large, empty), at_least=0.9)

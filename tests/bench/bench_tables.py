@@ -5,7 +5,8 @@ from subprocess import DEVNULL
 
 from datasets import JSON_ROW, MILLION, NAME, pool, rows_file, table
 from harness import BROOD
-from measure import MIB, ROUNDS, SECONDS, Bench, Metric, benchmark, scaled, timed
+from measure import (BUILDING, MIB, RATE, RESP, ROUNDS, SECONDS, SHELL, Bench, Metric, benchmark,
+                     scaled, timed)
 from peer import Redis
 from servers import PATIENCE, load, memory_of, rate, start_brood
 
@@ -43,6 +44,12 @@ def redis_loads(kind, count):
     return trial
 
 
+def note_growth(bench, feature, usual, tenfold, ours="brood"):
+    bench.growth(feature, usual, *(bench.median(metric, tenfold, ours)
+                                   / bench.median(metric, usual, ours)
+                                   for metric in (SECONDS, MEMORY)))
+
+
 @benchmark
 def commands(bench):
     """Table commands
@@ -70,17 +77,18 @@ def commands(bench):
     compare("`ROWS`", strings, JSON_ROW, "ROWS t:{}", "MGET t:{}")
     compare("`HGET` in ranges", hashes, NAME, "HGET r:{}50 name",
             "ZRANGEBYSCORE r {}50 +inf LIMIT 0 1")
+    bench.feature("Tables: lookup by range, pipelined", RESP, RATE, "`HGET` in ranges")
 
 
 @benchmark
 def lines(bench):
     """From the shell
 
-    `brood call --lines` looks up a million keys, beside `redis-cli` reading the same commands,
-    which is timed once. One lookup is a whole run of `brood call` or `redis-cli`."""
+    `brood call --lines` looks up 100,000 keys among a million, beside `redis-cli` reading the same
+    commands. One lookup is a whole run of `brood call` or `redis-cli`."""
     daemon = start_brood(bench, table(MILLION) + pool(workers=2))
     redis = Redis(bench, "hashes", MILLION)
-    keys = rows_file("keys", MILLION).read_text().split()
+    keys = rows_file("keys", MILLION).read_text().split()[:MILLION // 10]
     folder, duration = bench.folder(), Metric("Milliseconds", "lower")
 
     def run(command, keys, line="{}"):
@@ -95,11 +103,13 @@ def lines(bench):
         return trial
 
     call, cli = [BROOD, "call", "-s", daemon.socket], ["redis-cli", "-s", redis.address]
-    job, many = ["HGET", f"t:{keys[0]}", "name"], "A million keys"
+    job, many = ["HGET", f"t:{keys[0]}", "name"], "100,000 keys"
     bench.compare("One lookup", {"brood": run(call + job, keys[:1]),
                                  "redis-cli": run(cli + job, keys[:1])}, rounds=7 * ROUNDS)
-    bench.compare(many, {"brood": run([*call, "--lines", "HGET", "t:{}", "name"], keys)})
-    bench.compare(many, {"redis-cli": run(cli, keys, "HGET t:{} name")}, rounds=1)
+    bench.compare(many, {"brood": run([*call, "--lines", "HGET", "t:{}", "name"], keys),
+                         "redis-cli": run(cli, keys, "HGET t:{} name")})
+    bench.feature("Tables: lookup by key", SHELL, duration, "One lookup")
+    bench.feature("Shell: `--lines`", SHELL, duration, many)
     bench.target("`brood call --lines`, times faster than `redis-cli`",
                  bench.ratio(duration, many, "redis-cli", "brood"), at_least=20)
 
@@ -112,26 +122,33 @@ def formats(bench):
     its processes. Redis is already running, and `redis-cli --pipe` sends it the same rows as
     commands that were encoded beforehand: into hashes, strings for JSON Lines, and a sorted set for
     ranges."""
-    for count in (scaled(10_000), scaled(500_000)):
-        for case, kind, theirs in (("CSV", "csv", "hashes"), ("quoted CSV", "quoted.csv", "hashes"),
-                                   ("TSV", "tsv", "hashes"), ("JSON Lines", "jsonl", "strings"),
-                                   ("ranges", "ranges.csv", "ranges")):
-            bench.compare(f"{count:,} rows, {case}", {"brood": brood_loads(kind, count),
-                                                      "Redis": redis_loads(theirs, count)})
+    for name, kind, theirs in (("CSV", "csv", "hashes"), ("quoted CSV", "quoted.csv", "hashes"),
+                               ("TSV", "tsv", "hashes"), ("JSON Lines", "jsonl", "strings"),
+                               ("ranges", "ranges.csv", "ranges")):
+        cases = {f"{count:,} rows, {name}": count for count in (scaled(50_000), scaled(500_000))}
+        for case, count in cases.items():
+            bench.compare(case, {"brood": brood_loads(kind, count),
+                                 "Redis": redis_loads(theirs, count)})
+        bench.feature(f"Tables: loading {name}", BUILDING, SECONDS, *cases)
+        note_growth(bench, f"Tables: loading {name}", *cases)
 
 
 @benchmark
 def gzipped(bench):
     """Loading a gzipped table
 
-    Three million rows of CSV, beside the same file uncompressed, and beside `gzip -d` writing it
-    to /dev/null."""
-    count, case = 3 * MILLION, "3 million rows"
-    packed = rows_file("csv.gz", count)
-    bench.compare(case, {
-        "brood, gzipped": brood_loads("csv.gz", count),
-        "brood, plain": brood_loads("csv", count),
-        "gzip -d": lambda: {SECONDS: timed(["gzip", "-dc", packed], stdout=DEVNULL)[0]}})
+    A CSV file is loaded beside the same file uncompressed, and beside `gzip -d` writing it to
+    /dev/null."""
+    cases = {"300,000 rows": 3 * MILLION // 10, "3 million rows": 3 * MILLION}
+    for case, count in cases.items():
+        packed = rows_file("csv.gz", count)
+        bench.compare(case, {
+            "brood, gzipped": brood_loads("csv.gz", count),
+            "brood, plain": brood_loads("csv", count),
+            "gzip -d": lambda: {SECONDS: timed(["gzip", "-dc", packed], stdout=DEVNULL)[0]}})
+    feature = "Tables: loading gzipped CSV"
+    bench.feature(feature, BUILDING, SECONDS, *cases, ours="brood, gzipped", peers=["gzip -d"])
+    note_growth(bench, feature, *cases, ours="brood, gzipped")
     bench.target("Time over the longer of the other two",
                  min(bench.ratio(SECONDS, case, "brood, gzipped", other)
                      for other in ("brood, plain", "gzip -d")), at_most=1.2)
@@ -150,6 +167,4 @@ def large(bench):
                  at_least=4)
     bench.target(f"{usual}: memory over Redis's", bench.ratio(MEMORY, usual, "brood", "Redis"),
                  at_most=0.5)
-    for name, metric in {"time": SECONDS, "memory": MEMORY}.items():
-        bench.linear(f"Growth in {name}", bench.median(metric, tenfold, "brood")
-                     / bench.median(metric, usual, "brood"))
+    note_growth(bench, "Tables: loading CSV", usual, tenfold)

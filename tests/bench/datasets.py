@@ -30,6 +30,11 @@ def table(count, kind="csv"):
     return f"[table:t]\nfile = {rows_file(kind, count)}\nkey = id\n"
 
 
+def headers(count):
+    """Header lines of an HTTP request. uWSGI takes no more than 4 KiB of them."""
+    return [f"X-Field-{number}: value-{number}" for number in range(count)]
+
+
 def settings(**values):
     return "".join(f"{key} = {value}\n" for key, value in values.items())
 

@@ -14,6 +14,7 @@ NAME.FUNCTION, whose docstring is a title, a blank line, and the method:
                      bench.median(SECONDS, "1 thread", "ours"), at_least=2)
 
 Each metric becomes a table, with a row for each case and a column for each contender.
+`bench.feature` and `bench.growth` put a result into the one table of all features.
 """
 import contextlib
 import os
@@ -43,6 +44,9 @@ class Metric(NamedTuple):
 RATE = Metric("Jobs a second", "higher")
 SECONDS = Metric("Seconds", "lower")
 
+# The columns of the table of features. The last is for what no client calls.
+INTERFACES = RESP, HTTP, SHELL, BUILDING = "RESP", "HTTP", "Command line", "In the build"
+
 
 def benchmark(function):
     function.is_benchmark = True
@@ -69,6 +73,8 @@ class Bench(contextlib.ExitStack):
         super().__init__()
         self.samples = {}  # by metric, case and contender
         self.targets = []
+        self.features = []
+        self.growths = []
         self.notes = []
 
     def folder(self):
@@ -93,15 +99,36 @@ class Bench(contextlib.ExitStack):
     def ratio(self, metric, case, contender, other):
         return self.median(metric, case, contender) / self.median(metric, case, other)
 
+    def advantage(self, metric, case, contender, other):
+        """How many times better the contender is than the other."""
+        ratio = self.ratio(metric, case, contender, other)
+        return ratio if metric.better == "higher" else 1 / ratio
+
+    def feature(self, name, interface, metric, *cases, ours="brood", peers=()):
+        """Fills a cell of the table of features with our advantage, in each case, over the best of
+        `peers`. By default those are all of the other contenders."""
+        ratios = [min((self.advantage(metric, case, ours, peer), peer)
+                      for peer in peers or self.samples[metric][case] if peer != ours)
+                  for case in cases]
+        self.features.append({"name": name, "interface": interface, "ratios": ratios})
+
+    def growth(self, name, case, time, memory):
+        """Says by what factors a feature's costs grow for ten times the input. The table of
+        features shows each feature's worst, and the benchmark's worst become its targets."""
+        self.growths.append({"name": name, "case": case, "time": time, "memory": memory})
+
+    def hold_to_linear(self):
+        """The bound is 10, and a margin for caches."""
+        for cost in ("time", "memory") if self.growths else ():
+            factor, case = max((growth[cost], growth["case"]) for growth in self.growths)
+            self.target(f"Worst growth in {cost} for ten times the input ({case})", factor,
+                        at_most=15)
+
     def target(self, text, value, at_least=None, at_most=None):
         """Holds a figure against its one bound."""
         met = value >= at_least if at_most is None else value <= at_most
         bound = f"at least {round(at_least, 3):,g}" if at_most is None else f"at most {at_most:,g}"
         self.targets.append({"text": text, "value": value, "bound": bound, "met": met})
-
-    def linear(self, text, factor):
-        """Holds the growth of a cost, for ten times the input, to 10 and a margin for caches."""
-        self.target(f"{text}, for ten times the input", factor, at_most=15)
 
     def note(self, text):
         """A sentence to print under the tables, such as which peer is absent."""

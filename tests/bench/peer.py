@@ -84,7 +84,7 @@ class PhpFpm(Prefork):
         (folder / "fpm.conf").write_text(
             f"[global]\nerror_log = {folder}/fpm.log\nlog_level = error\n"
             f"[www]\nlisten = {self.address}\npm = static\npm.max_children = {workers}\n"
-            f"pm.max_requests = {max_requests}\n")
+            f"pm.max_requests = {max_requests}\npm.status_path = /status\n")
         root = unpacked("php8.2-fpm")
         settings = [f"zend_extension={next(root.glob('usr/lib/php/*/opcache.so'))}",
                     "opcache.validate_timestamps=0", "opcache.file_update_protection=0",

@@ -80,15 +80,15 @@ PLOTS = {child_start: ("start.huge_pages", "start.small_pages", "start.largest")
 
 
 def draw(results, folder):
-    """Writes each plot of which there are results, as an SVG file."""
+    """Writes each plot of which there are all the results, as an SVG file."""
     os.environ["MPLCONFIGDIR"] = str(OUTPUT / "matplotlib")  # its cache; read on import
     import matplotlib.figure
 
     matplotlib.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "brood", "font.size": 9,
                                 "axes.spines.top": False, "axes.spines.right": False})
     for plot, names in PLOTS.items():
-        if present := [results[name] for name in names if results.get(name, {}).get("tables")]:
+        if all(name in results for name in names):
             figure = matplotlib.figure.Figure(figsize=(9, 4.5))
-            plot(figure, present)
+            plot(figure, [results[name] for name in names])
             figure.savefig(folder / f"{plot.__name__.replace('_', '-')}.svg",
                            metadata={"Date": None, "Creator": None})

@@ -6,9 +6,10 @@ import re
 import statistics
 from pathlib import Path
 
-from measure import OUTPUT
+from measure import INTERFACES, OUTPUT
 
 RESULTS = OUTPUT / "results"
+PART = re.compile(r"(<!-- bench: ([^>]+) -->).*?(<!-- end -->)", re.DOTALL)
 
 
 def machine():
@@ -25,7 +26,8 @@ def make_result(name, docstring, bench):
     title, _, method = docstring.partition("\n\n")
     tables = [{**metric._asdict(), "cases": cases} for metric, cases in bench.samples.items()]
     return {"name": name, "title": title, "method": method, "machine": machine(),
-            "tables": tables, "targets": bench.targets, "notes": bench.notes}
+            "tables": tables, "targets": bench.targets, "features": bench.features,
+            "growths": bench.growths, "notes": bench.notes}
 
 
 def save(result):
@@ -88,32 +90,72 @@ def targets_text(results):
     return grid([["Benchmark", "Measure", "Figure", "Target", "Result"], *rows]) if rows else ""
 
 
+def ratios_text(ratios):
+    """As in "2.10 / 0.950× Redis", or with a name after each if the peers differ."""
+    if len({peer for _, peer in ratios}) == 1:
+        return f"{' / '.join(number(ratio) for ratio, _ in ratios)}× {ratios[0][1]}"
+    return " / ".join(ratios_text([pair]) for pair in ratios)
+
+
+def features_text(results):
+    """A row for each feature, in the order of their names."""
+    cells, growths = {}, {}
+    for result in results:
+        for feature in result.get("features", ()):
+            cells.setdefault(feature["name"], {})[feature["interface"]] = feature["ratios"]
+        for growth in result.get("growths", ()):
+            growths.setdefault(growth["name"], []).append((growth["time"], growth["memory"]))
+    rows = [[name, *(ratios_text(cells[name][each]) if each in cells.get(name, ()) else ""
+                     for each in INTERFACES),
+             "; ".join(f"{max(factors):.1f}" for factors in zip(*growths.get(name, ())))]
+            for name in sorted({*cells, *growths})]
+    return grid([["Feature", *INTERFACES, "Growth"], *rows]) if rows else ""
+
+
+def machines_text(results):
+    return "; ".join(sorted({result["machine"] for result in results}))
+
+
+def results_text(results):
+    return "\n\n".join(map(result_text, results))
+
+
 def result_text(result):
     parts = [f"### {result['title']}", result["method"], f"`make bench ONLY={result['name']}`",
              *map(table_text, result["tables"]), *result["notes"]]
     return "\n\n".join(filter(None, parts))
 
 
-def refresh(page, results):
+def refresh(page, names, results):
     """Rewrites what stands between each `<!-- bench: PART -->` of a page and its `<!-- end -->`.
 
-    PART is `machine`, `SELECTION` for tables, or `targets SELECTION`; a selection is names of
-    suites or benchmarks. A part of which there are no results stays as it is."""
+    PART is `features`, `targets SELECTION`, `SELECTION` for methods and tables, or `machine` for
+    the hardware behind all of those. A selection is names of suites or benchmarks, out of `names`.
+    A part stays as it is unless each of its benchmarks has a result."""
+    old, writers = page.read_text(), {"machine": machines_text, "features": features_text,
+                                      "targets": targets_text}
+
+    def needed(words):
+        if words == ["machine"]:
+            return [name for other in PART.finditer(old) if other[2] != "machine"
+                    for name in needed(other[2].split())]
+        return select(names, names if words == ["features"] else words[words[0] in writers:])
+
     def part(match):
         words = match[2].split()
-        chosen = [results[name] for name in select(results, words)]
-        if words == ["machine"]:
-            text = "; ".join(sorted({result["machine"] for result in results.values()}))
-        elif words[0] == "targets":
-            text = targets_text(chosen)
-        else:
-            text = "\n\n".join(map(result_text, chosen))
-        return f"{match[1]}\n{text}\n{match[3]}" if text else match[0]
+        if not all(name in results for name in needed(words)):
+            return match[0]
+        text = writers.get(words[0], results_text)([results[name] for name in needed(words)])
+        return f"{match[1]}\n{text}\n{match[3]}"
 
-    page.write_text(re.sub(r"(<!-- bench: ([^>]+) -->).*?(<!-- end -->)", part, page.read_text(),
-                           flags=re.DOTALL))
+    page.write_text(PART.sub(part, old))
 
 
 def select(names, selection):
     """The names of the benchmarks that a list of suites and benchmarks stands for."""
-    return [name for word in selection for name in names if word in (name, name.split(".")[0])]
+    chosen = []
+    for word in selection:
+        if not (found := [name for name in names if word in (name, name.split(".")[0])]):
+            raise SystemExit(f"no benchmark is named {word}; there are: {', '.join(names)}")
+        chosen += found
+    return chosen

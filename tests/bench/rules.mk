@@ -37,6 +37,11 @@ $(BENCH)/search.so $(BENCH)/search: tests/bench/jobs/search.c daemon/include/bro
 	@mkdir -p $(@D)
 	$(COMPILE) $(if $(suffix $(@F)),-shared -fPIC,-DAS_PROGRAM) -o $@ $<
 
+BENCH_PROGRAMS += $(BENCH)/counting
+$(BENCH)/counting: $(call objects,tests/bench/counting.c) $(BUILD)/libbrood.a
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -o $@ $^ $(LIBS)
+
 # OPcache must be of php-fpm's own version.
 $(BUILD)/unpacked/php8.2-fpm: WITH := php8.2-opcache
 

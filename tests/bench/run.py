@@ -29,6 +29,7 @@ def run(name, function):
     try:
         with Bench() as bench:
             function(bench)
+            bench.hold_to_linear()
     except Exception:
         traceback.print_exc()
         return None
@@ -39,23 +40,29 @@ def run(name, function):
     return result
 
 
+def write_docs(benchmarks):
+    """Figures are replaced only where every benchmark behind them has a result."""
+    results = report.kept(benchmarks)
+    for page in (ROOT / "docs").glob("*.md"):
+        report.refresh(page, list(benchmarks), results)
+    plots.draw(results, ROOT / "docs")
+    if missing := [name for name in benchmarks if name not in results]:
+        sys.exit("The tables and plots that need these benchmarks were left as they are: "
+                 f'make bench ONLY="{" ".join(missing)}"')
+
+
 def main(selection):
     benchmarks = discover()
     if selection == ["--docs"]:
-        for page in (ROOT / "docs").glob("*.md"):
-            report.refresh(page, report.kept(benchmarks))
-        plots.draw(report.kept(benchmarks), ROOT / "docs")
+        write_docs(benchmarks)
         return
-    for word in selection:
-        if not report.select(benchmarks, [word]):
-            sys.exit(f"no benchmark is named {word}; there are: {', '.join(benchmarks)}")
-
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that servers are stopped
     results = {name: run(name, benchmarks[name])
                for name in report.select(benchmarks, selection or benchmarks)}
-    print(report.targets_text(filter(None, results.values())))
+    finished = list(filter(None, results.values()))
+    print(report.features_text(finished), report.targets_text(finished), sep="\n\n")
     plots.draw(report.kept(benchmarks), OUTPUT)
     if failed := [name for name, result in results.items() if not result]:
         sys.exit(f"failed: {', '.join(failed)}")

@@ -27,7 +27,8 @@ static const char usage[] =
     "  --payload BYTES   the size of what stands for {payload}\n"
     "  --expect TEXT     how every reply must end; {} is the last key of its request\n"
     "  --pause MS        how long the client sleeps before each batch\n"
-    "  --reconnect 1     a new connection for each batch";
+    "  --reconnect 1     a new connection for each batch\n"
+    "A word @PATH stands for the text of that file.";
 
 enum { MAX_KEYS = 64 };
 enum { READ_SIZE = 16384, MAX_EVENTS = 256, PATIENCE_MS = 30000 };
@@ -79,6 +80,16 @@ static char *expand(const char *word)
     return out.data;
 }
 
+static char *read_text(const char *path)
+{
+    FILE *file = fopen(path, "r");
+    char *text = NULL;
+    if (!file || getdelim(&text, &(size_t){0}, '\0', file) < 0)
+        err(2, "%s", path);
+    fclose(file);
+    return text;
+}
+
 static void find_keys(struct pattern *pattern)
 {
     const char *start = pattern->text.data, *end = start + pattern->text.end;
@@ -94,7 +105,7 @@ static void make_patterns(char **words)
 {
     const struct protocol *protocol = options.protocol;
     for (char **word = words; *word; word++)
-        *word = expand(*word);
+        *word = **word == '@' ? read_text(*word + 1) : expand(*word);
     protocol->encode(&request.text, words);
     find_keys(&request);
     char *text = expand(options.expect);

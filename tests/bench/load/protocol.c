@@ -3,6 +3,7 @@
 #include "ipc/resp_write.h"
 #include "tests/bench/gearman.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -74,7 +75,7 @@ static size_t http_parse(const char *bytes, size_t size, struct protocol_reply *
 }
 
 enum { FCGI_BEGIN = 1, FCGI_END = 3, FCGI_PARAMS = 4, FCGI_STDIN = 5, FCGI_STDOUT = 6 };
-enum { FCGI_HEADER_SIZE = 8, FCGI_RESPONDER = 1, FCGI_KEEP_CONN = 1 };
+enum { FCGI_HEADER_SIZE = 8, FCGI_LARGEST = 65528, FCGI_RESPONDER = 1, FCGI_KEEP_CONN = 1 };
 
 static void fastcgi_record(struct buffer *out, unsigned char type, const void *data, size_t size)
 {
@@ -91,23 +92,34 @@ static void fastcgi_parameter(struct buffer *out, const char *name, const char *
     buffer_printf(out, "%s%s", name, value);
 }
 
-/* The words are a script's path, the query string and the cookies. */
+/* As many records as the bytes need, and the empty one that ends them. */
+static void fastcgi_stream(struct buffer *out, unsigned char type, const char *bytes, size_t size)
+{
+    for (size_t part = 1; part; bytes += part, size -= part) {
+        part = size < FCGI_LARGEST ? size : FCGI_LARGEST;
+        fastcgi_record(out, type, bytes, part);
+    }
+}
+
+/* The words are a script's path, the query string, a body that makes it a POST unless it is empty,
+ * and the names and values of further parameters. */
 static void fastcgi_encode(struct buffer *out, char **words)
 {
     unsigned char begin[8] = {0, FCGI_RESPONDER, FCGI_KEEP_CONN};
     struct buffer parameters = {0};
-    fastcgi_parameter(&parameters, "REQUEST_METHOD", "GET");
+    const char *body = words[2] ?: "";
+    char length[24];
+    snprintf(length, sizeof length, "%zu", strlen(body));
+    fastcgi_parameter(&parameters, "REQUEST_METHOD", *body ? "POST" : "GET");
     fastcgi_parameter(&parameters, "SCRIPT_FILENAME", words[0]);
-    fastcgi_parameter(&parameters, "QUERY_STRING", words[1] ? words[1] : "");
-    if (words[1] && words[2]) {
-        fastcgi_parameter(&parameters, "REQUEST_URI", "/");
-        fastcgi_parameter(&parameters, "HTTP_HOST", "bench");
-        fastcgi_parameter(&parameters, "HTTP_COOKIE", words[2]);
-    }
+    fastcgi_parameter(&parameters, "QUERY_STRING", words[1]);
+    if (*body)
+        fastcgi_parameter(&parameters, "CONTENT_LENGTH", length);
+    for (char **pair = words + (words[2] ? 3 : 2); *pair; pair += 2)
+        fastcgi_parameter(&parameters, pair[0], pair[1]);
     fastcgi_record(out, FCGI_BEGIN, begin, sizeof begin);
-    fastcgi_record(out, FCGI_PARAMS, buffer_bytes(&parameters), buffer_size(&parameters));
-    fastcgi_record(out, FCGI_PARAMS, NULL, 0);
-    fastcgi_record(out, FCGI_STDIN, NULL, 0);
+    fastcgi_stream(out, FCGI_PARAMS, buffer_bytes(&parameters), buffer_size(&parameters));
+    fastcgi_stream(out, FCGI_STDIN, body, strlen(body));
     buffer_free(&parameters);
 }
 

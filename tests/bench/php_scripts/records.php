@@ -35,7 +35,9 @@ function lookup(int $number): string
 
 if (PHP_SAPI === 'brood') {
     $size = memory_get_usage();
-    return ['read' => read(...), 'lookup' => lookup(...), 'size' => fn(): int => $size];
+    $ended = hrtime(true) / 1e9;
+    return ['read' => read(...), 'lookup' => lookup(...), 'size' => fn(): int => $size,
+            'ended' => fn(): float => $ended];
 }
 
 /** Starts a child, and returns a function that waits for its answer. */

@@ -12,13 +12,18 @@ def resident() -> int:
 
 shape, _ = SHAPES[brood.setting("shape", "")]
 reader = shape(int(brood.setting("records", 0)))
-built = resident(), time.monotonic()
+built, finished = resident(), time.monotonic()
 
 
 @brood.job
-def build() -> tuple[int, float]:
-    """The master's size when this script ended, and the time then."""
+def size() -> int:
+    """The master's, when this script ended."""
     return built
+
+
+@brood.job
+def ended() -> float:
+    return finished
 
 
 @brood.job

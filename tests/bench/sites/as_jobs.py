@@ -2,5 +2,5 @@
 import brood
 import json_jobs
 
-for function in json_jobs.greet, json_jobs.length, json_jobs.count, json_jobs.records:
+for function in json_jobs.JOBS:
     brood.job(function)
