@@ -121,6 +121,7 @@ def test_the_death_of_a_master_that_left_threads_behind_is_mended(daemon, victim
     helpers = lines(daemon, "helpers")
     pid, = (pid for pid in daemon.processes() if str(pid) not in helpers
             and Path(f"/proc/{pid}/comm").read_text() == f"brood-{victim}\n")
+    assert (daemon.status()["master"]["pid"] == pid) == (victim == "master")
     os.kill(pid, signal.SIGKILL if victim == "keeper" else signal.SIGTERM)
     daemon.wait_for_log("generation 2 is serving")
     assert f"killed by {'SIGKILL' if victim == 'keeper' else 'SIGTERM'}" in daemon.log()

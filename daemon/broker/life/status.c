@@ -78,10 +78,11 @@ static json_t *add_object(json_t *array)
 
 static void describe_master(json_t *out, const struct generation *generation)
 {
-    put_int(out, "pid", (uint64_t)generation->master.process.pid);
+    pid_t pid = master_link_pid(&generation->master);
+    put_int(out, "pid", (uint64_t)pid);
     put_int(out, "generation", generation->number);
     put_text(out, "state", generation_states[generation->state]);
-    put_int(out, "private_bytes", process_private_bytes(generation->master.process.pid));
+    put_int(out, "private_bytes", process_private_bytes(pid));
     put_int(out, "shared_bytes", generation->master.built.shared_bytes);
     put_int(out, "huge_bytes", generation->master.built.huge_bytes);
     put_real(out, "build_seconds", (double)generation->master.built.build_ns / 1e9);

@@ -29,6 +29,11 @@ void master_link_note_built(struct master_link *link, const struct message_built
     link->built = *built;
 }
 
+pid_t master_link_pid(const struct master_link *link)
+{
+    return (pid_t)link->built.pid ?: link->process.pid;
+}
+
 bool master_link_ask_for_fork(struct master_link *link, uint64_t worker, size_t pool,
                               const int *fds)
 {

@@ -24,6 +24,9 @@ void master_link_close(struct master_link *link);
 
 void master_link_note_built(struct master_link *link, const struct message_built *built);
 
+/* The process that holds the dataset. Behind a keeper, that is not the broker's own child. */
+pid_t master_link_pid(const struct master_link *link);
+
 /* Asks for a worker, with its socket and channel in `fds`. False with errno set. */
 bool master_link_ask_for_fork(struct master_link *link, uint64_t worker, size_t pool,
                               const int *fds);
