@@ -4,14 +4,13 @@
 #include "daemon/master/dataset.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
-#include "daemon/runtimes/job_file.h"
 #include "daemon/runtimes/pin.h"
-#include "daemon/util/job_name.h"
 #include "daemon/util/launch.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
 #include "daemon/util/render.h"
 #include "daemon/worker/http_jobs.h"
+#include "daemon/worker/loop.h"
 #include "ipc/http_frame.h"
 #include "ipc/saved_request.h"
 
@@ -78,24 +77,6 @@ static void stay(void)
 {
 }
 
-static void run_by_name(struct job *job)
-{
-    struct resp_words words = {0};
-    resp_split(request.payload, request.size, &words);
-    job->args = words.words + 1;
-    job->arg_count = words.count - 1;
-    const struct job_type *type = job_find(words.words[0]);
-    bool has_file = request.kind == FRAME_JOB_FILE_RESP2 || request.kind == FRAME_JOB_FILE_RESP3;
-    struct job_file file = {.fd = -1};
-    if (!type)
-        job_fail(job, JOB_UNKNOWN_FORMAT, JOB_NAME_MAX, words.words[0].bytes);
-    else if (!has_file || job_file_open(&file, job, words.words + 1))
-        job_run(type, job);
-    job_file_close(&file);
-    job->file = NULL;
-    free(words.words);
-}
-
 static void print_reply(const struct job *job)
 {
     struct resp_string reply = {buffer_bytes(job->reply.out), buffer_size(job->reply.out)};
@@ -130,7 +111,7 @@ static bool run_request(const struct conf *conf, const struct conf_pool *pool)
         .courier = &courier,
     };
     if (request.kind != FRAME_JOB_HTTP)
-        run_by_name(&job);
+        loop_run_one(&job, request.payload, request.size, request.kind);
     else if (pool->application)
         job_run(applications_mount(pool->application, pool->script_name), &job);
     else

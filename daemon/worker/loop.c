@@ -224,8 +224,9 @@ static uint64_t run_with_file(struct loop *loop, const struct job_type *type, st
 }
 
 static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, size_t size,
-                            bool has_file)
+                            enum frame_kind kind)
 {
+    bool has_file = kind >= FRAME_JOB_FILE_RESP2;
     resp_split(payload, size, &loop->words);
     job->args = loop->words.words + 1;
     job->arg_count = loop->words.count - 1;
@@ -239,6 +240,13 @@ static uint64_t run_by_name(struct loop *loop, struct job *job, char *payload, s
         return run_type(loop, &ping, job);
     job_fail(job, JOB_UNKNOWN_FORMAT, JOB_NAME_MAX, name.bytes);
     return INSTANT_NS;
+}
+
+void loop_run_one(struct job *job, char *payload, size_t size, enum frame_kind kind)
+{
+    struct loop loop = {0};
+    run_by_name(&loop, job, payload, size, kind);
+    free(loop.words.words);
 }
 
 static void answer(struct loop *loop, const struct frame *request, char *payload)
@@ -258,10 +266,9 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
         .courier = &courier,
     };
     loop->sending_ns = 0;
-    uint64_t cost =
-        request->kind == FRAME_JOB_HTTP
-            ? run_type(loop, loop->application, &job)
-            : run_by_name(loop, &job, payload, whole.size, request->kind >= FRAME_JOB_FILE_RESP2);
+    uint64_t cost = request->kind == FRAME_JOB_HTTP
+                        ? run_type(loop, loop->application, &job)
+                        : run_by_name(loop, &job, payload, whole.size, request->kind);
     cost -= loop->sending_ns < cost ? loop->sending_ns : 0;
 
     struct frame reply = {.size = (uint32_t)buffer_size(&loop->reply),
