@@ -1,12 +1,14 @@
 #include "daemon/broker/life/generation.h"
 
 #include "daemon/broker/container.h"
-#include "daemon/broker/life/spawn.h"
+#include "daemon/broker/life/output.h"
 #include "daemon/broker/sched/dispatch.h"
 #include "daemon/broker/sched/source.h"
+#include "daemon/util/launch.h"
 #include "daemon/util/process.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -203,7 +205,8 @@ static void give_back(struct batch_terms *terms, struct job *job)
 static void launch(struct generation *generation)
 {
     pid_t pid = 0;
-    int socket = spawn_master(generation->conf, &pid);
+    int output = output_descriptor();
+    int socket = output < 0 ? -1 : launch_master(generation->conf, output, &pid);
     if (socket < 0) {
         snprintf(generation->cause, sizeof generation->cause, "cannot start a master: %s",
                  strerror(errno));
@@ -212,8 +215,10 @@ static void launch(struct generation *generation)
     master_link_open(&generation->master, pid, socket);
     ev_io_init(&generation->socket, on_readable, socket, EV_READ);
     generation->socket.data = generation;
-    if (socket >= 0)
+    if (socket >= 0) {
+        fcntl(socket, F_SETFL, O_NONBLOCK);
         ev_io_start(EV_DEFAULT_UC, &generation->socket);
+    }
     events_hurry();
 }
 
