@@ -127,6 +127,8 @@ static void report_exception(void *context)
         if (Z_TYPE(trace) == IS_STRING)
             lines_log(BROOD_ERROR, "  ", Z_STRVAL(trace), Z_STRLEN(trace));
         zval_ptr_dtor(&trace);
+    } else if (is_refusal && !report->with_place && brood_host_claim_error()) {
+        brood_log(BROOD_ERROR, "%s failed: %s", report->doing, report->line);
     }
     OBJ_RELEASE(exception);
     zend_clear_exception();

@@ -63,9 +63,10 @@ static void run_job(brood_job *job, void *context)
     if (end == ENGINE_RETURNED)
         return;
     const char *cause = engine_report(end, function->doing, false);
-    brood_reply_error(job, "%s", cause);
-    if (end != ENGINE_THREW)
+    /* An error that is left unclaimed would be logged with this extension's C stack. */
+    if (end != ENGINE_THREW && brood_host_claim_error())
         brood_log(BROOD_ERROR, "%s failed, and its worker is replaced: %s", function->doing, cause);
+    brood_reply_error(job, "%s", cause);
     if (end != ENGINE_THREW || engine_is_broken())
         brood_host_retire_after(job);
 }
