@@ -59,6 +59,12 @@ $(BUILD)/node/.installed: examples/clients/package.json
 
 test-programs: $(BUILD)/unpacked/nginx $(BUILD)/node/.installed
 
+# The releases that daemon/runtimes/lua/release.c calls tested, besides Debian's.
+.PHONY: test-luas
+test-luas: $(patsubst %,$(BUILD)/lua/%/.packages,5.4.6 5.4.8)
+$(BUILD)/lua/%/.packages:
+	@.ci/conda $(@D) lua=$*
+
 include tests/scenario/heap/rules.mk
 include tests/scenario/python/rules.mk
 include tests/scenario/php/rules.mk
@@ -66,7 +72,7 @@ include tests/systemd/rules.mk
 
 test-setup:
 	@.ci/need $(BUILD_PACKAGES) $(TEST_PACKAGES)
-	@$(SUBMAKE) -s test-programs test-pythons test-phps
+	@$(SUBMAKE) -s test-programs test-pythons test-phps test-luas
 	@$(MAKE) --no-print-directory -s sanitized
 
 test: test-setup

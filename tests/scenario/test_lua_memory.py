@@ -1,7 +1,9 @@
 """Lua's garbage is collected in workers, and collecting it leaves the dataset shared."""
 import pytest
-from harness import Daemon
+from harness import BUILD, Daemon
 from plugins import lua_section, pool
+
+UNTESTED = "so it leaves Lua's internals alone"
 
 # The strings all but fill Lua's intern table, so that a worker's first few would make it grow.
 DATASET = """
@@ -39,6 +41,9 @@ return {
     litter(100000)
   end,
   forget = function() last_file = assert(io.open("jobs.lua")) end,
+  open_many = function(count)
+    for _ = 1, tonumber(count) do assert(io.open("jobs.lua")) end
+  end,
   hoard = function()
     local held = {}
     for i = 1, 20000 do held[i] = { i } end
@@ -47,12 +52,25 @@ return {
 """
 
 
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
+def library(release):
+    path = BUILD / f"lua/{release}/lib/liblua.so"
+    assert path.exists(), f"{path} is missing; `make test-luas` installs it"
+    return path
+
+
+def start(daemon, preload):
+    """A library that is preloaded takes the place of the system's Lua."""
+    head = f"[daemon]\nenvironment = LD_PRELOAD={preload}\n" if preload else ""
+    return daemon.start(head + lua_section(daemon, DATASET) + pool(timeout=0),
+                        prefix=["prlimit", "--nofile=1024:"])
+
+
+@pytest.fixture(scope="module", params=["Debian's 5.4.4", "5.4.6", "5.4.8"])
+def shared(request, tmp_path_factory):
     daemon = Daemon(tmp_path_factory.mktemp("lua"))
-    yield daemon.start(lua_section(daemon, DATASET) + pool(timeout=0),
-                       prefix=["prlimit", "--nofile=1024:"])
+    yield start(daemon, None if "Debian" in request.param else library(request.param))
     daemon.stop()
+    assert UNTESTED not in daemon.log()
 
 
 @pytest.mark.parametrize("jobs, share", [
@@ -73,6 +91,25 @@ def test_a_big_dataset_stays_shared(shared, jobs, share):
     assert wire.call("private") < share * wire.call("size")
     assert wire.call("find", "word number 77") == "word number 77 is known"
     assert [worker["pid"] for worker in shared.workers()] == workers
+
+
+def test_an_untested_release_is_left_alone(daemon, folder):
+    later = folder / "liblua.so"
+    later.write_bytes(library("5.4.8").read_bytes().replace(b"Lua 5.4.8  ", b"Lua 5.4.80 "))
+    wire = start(daemon, later).wire()
+    assert f"this is Lua 5.4.80, {UNTESTED}" in daemon.log()
+    size, workers = wire.call("size"), [worker["pid"] for worker in daemon.workers()]
+
+    # Garbage and forgotten files are still collected, without a copy of the dataset.
+    assert wire.pipeline([("hoard",)] * 200 + [("forget",)] * 1500) == [None] * 1700
+    assert wire.call("open_many", 3000) is None
+    assert wire.call("private") < 0.1 * size
+
+    # The intern table is not held, so it grows, and that is the cost that the log names.
+    assert wire.call("litter", 200000) is None
+    assert 0.1 * size < wire.call("private") < 0.6 * size
+    assert wire.call("find", "word number 77") == "word number 77 is known"
+    assert [worker["pid"] for worker in daemon.workers()] == workers
 
 
 def test_a_small_state_is_collected_fully(daemon):

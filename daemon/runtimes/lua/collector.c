@@ -1,8 +1,10 @@
 #include "daemon/runtimes/lua/collector.h"
 
 #include "daemon/runtimes/lua/intern.h"
+#include "daemon/runtimes/lua/release.h"
 #include "daemon/util/clock.h"
 #include "daemon/util/log.h"
+#include "ipc/buffer.h"
 
 #include <lauxlib.h>
 #include <stdint.h>
@@ -29,21 +31,27 @@ enum {
     USERDATA_PER_CHECK = 16, /* how many are made between two counts of the descriptors */
 };
 
-/* What the current job has met with. */
-enum job_phase { UNCOLLECTED, COLLECTED, HOARDING, PAST_HOARDING };
+/* How far the running job has come with the collector. */
+enum job_phase {
+    UNCOLLECTED,   /* no collection has run within it */
+    COLLECTED,     /* one has */
+    HOARDING,      /* much survived that one, so the next is put off */
+    PAST_HOARDING, /* the one that was put off has run too */
+};
 
 struct collector {
     lua_State *lua;
-    size_t bytes;
-    size_t due_bytes;    /* at which the next collection is due */
+    bool is_steered;  /* the allocator starts collections; otherwise Lua paces them within a job */
+    size_t bytes;     /* that Lua has allocated and not freed */
+    size_t due_bytes; /* at which the next collection is due */
     size_t young_bytes;  /* the least gap between collections */
     uint64_t asked_ns;   /* when one was asked for; 0 once it has begun to free */
     size_t frozen_bytes; /* 0 until the freeze */
     enum job_phase phase;
     size_t settled_bytes;  /* what the last collection between jobs left */
     size_t survived_bytes; /* what the last one within a job left */
-    bool big;
-    void *first_block;
+    bool big;              /* it was BIG_STATE or more at the freeze */
+    void *first_block;     /* has the lua_State, and somewhere in it the intern table's header */
     size_t first_size;
     struct intern_table *interned;
     size_t held_bytes; /* up to which the intern table keeps its size; 0 when Lua decides alone */
@@ -124,9 +132,13 @@ static void after_shrinking(struct collector *collector)
 /* Whatever owns a descriptor in Lua is a userdata, so a job that makes none pays nothing. */
 static void after_new_userdata(struct collector *collector)
 {
-    if (++collector->userdata_count % USERDATA_PER_CHECK == 0 &&
-        descriptors_check(&collector->descriptors))
+    if (++collector->userdata_count % USERDATA_PER_CHECK != 0 ||
+        !descriptors_check(&collector->descriptors))
+        return;
+    if (collector->is_steered)
         collector->due_bytes = 0;
+    else
+        descriptors_ask_for_search(&collector->descriptors);
 }
 
 /* A lua_Alloc. Without a block, `old_size` is the type of the new object. */
@@ -143,6 +155,8 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
     collector->bytes += size - released;
     if (!block && old_size == LUA_TUSERDATA)
         after_new_userdata(collector);
+    if (!collector->is_steered)
+        return result;
     if (collector->held_bytes)
         intern_hold(collector->interned, collector->bytes > collector->held_bytes);
     if (collector->frozen_bytes && size > released) {
@@ -159,20 +173,38 @@ static void *allocate(void *context, void *block, size_t old_size, size_t size)
 
 lua_State *collector_new_state(void)
 {
-    struct collector *collector = calloc(1, sizeof *collector);
-    lua_State *lua = collector ? lua_newstate(allocate, collector) : NULL;
-    if (!lua) {
-        free(collector);
-        return NULL;
-    }
-    collector->lua = lua;
+    struct collector *collector = buffer_must(calloc(1, sizeof *collector));
+    collector->is_steered = release_is_tested();
+    collector->descriptors = descriptors_watch();
     collector->next = collectors;
     collectors = collector;
-    collector->descriptors = descriptors_watch();
-    lua_gc(lua, LUA_GCSTOP);
-    collector->interned = intern_find(lua, collector->first_block, collector->first_size);
-    lua_gc(lua, LUA_GCRESTART);
+    lua_State *lua = collector->lua = buffer_must(lua_newstate(allocate, collector));
+    if (collector->is_steered) {
+        lua_gc(lua, LUA_GCSTOP);
+        collector->interned = intern_find(lua, collector->first_block, collector->first_size);
+        lua_gc(lua, LUA_GCRESTART);
+    }
     return lua;
+}
+
+static void log_untested_release(const struct collector *collector)
+{
+    log_print(collector->big ? LOG_WARNING : LOG_INFO,
+              "brood is tested with Lua " RELEASE_TESTED ", and this is Lua %s, so it leaves Lua's "
+              "internals alone: a worker that makes many strings may copy all short strings of the "
+              "dataset, and descriptors that C libraries leave to the collector are freed later",
+              release_name());
+}
+
+/* The multipliers say by how many percent the state may grow before Lua starts a minor and a full
+ * collection. Full ones cannot be turned off, but at the largest multiplier, one comes only when a
+ * worker holds ten times the state's size of its own. */
+static void set_multipliers(const struct collector *collector)
+{
+    if (!collector->big)
+        lua_gc(collector->lua, LUA_GCGEN, 50, 100);
+    else
+        lua_gc(collector->lua, LUA_GCGEN, collector->is_steered ? 100 : 1, 1000);
 }
 
 static void fit_intern_table(struct collector *collector)
@@ -198,12 +230,11 @@ void collector_freeze(lua_State *lua)
     lua_gc(lua, LUA_GCINC, 0, 0, 0);
     lua_gc(lua, LUA_GCGEN, 0, 0);
     collector->big = collector->bytes >= BIG_STATE;
-    if (collector->big)
+    if (!collector->is_steered)
+        log_untested_release(collector);
+    else if (collector->big)
         fit_intern_table(collector);
-
-    /* Full collections cannot be turned off. At the largest multiplier, one comes only when the
-     * worker holds ten times the state's size of its own. */
-    lua_gc(lua, LUA_GCGEN, collector->big ? 100 : 50, collector->big ? 1000 : 100);
+    set_multipliers(collector);
     collector->frozen_bytes = collector->settled_bytes = collector->bytes;
     collector->young_bytes = MIN_YOUNG_BYTES;
     collector->due_bytes = next_due(collector);

@@ -3,14 +3,18 @@
  * A full collection writes to every object, so at the freeze all objects become old, and workers
  * run minor collections, which write only to what is young. Lua would space those by the size of
  * the whole state. Here they are spaced by what the worker itself has allocated, and by the
- * descriptors that it has opened. */
+ * descriptors that it has opened.
+ *
+ * That takes two things that Lua's manual does not promise: starting a collection from inside the
+ * allocator, and holding the size of the intern table (intern.h). Both are done only on a tested
+ * release (release.h). On any other, Lua paces the collections within a job. */
 #pragma once
 
 #include "daemon/runtimes/lua/descriptors.h"
 
 #include <lua.h>
 
-/* A state with no libraries, or NULL. It lasts as long as the process. */
+/* A state with no libraries. It lasts as long as the process. */
 lua_State *collector_new_state(void);
 
 /* Replaces `collectgarbage` with one that cannot unshare a big state. */

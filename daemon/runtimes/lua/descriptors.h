@@ -17,6 +17,12 @@ struct descriptors descriptors_watch(void);
 /* Counts them, in about a microsecond, and says whether a minor collection is due. */
 bool descriptors_check(struct descriptors *watch);
 
+/* For a caller that cannot start the minor collection itself: files_make_room begins with one. */
+static inline void descriptors_ask_for_search(struct descriptors *watch)
+{
+    watch->search_is_due = true;
+}
+
 /* After a minor collection: whether the search for old garbage is still due. */
 bool descriptors_need_search(struct descriptors *watch);
 

@@ -189,7 +189,7 @@ static const char *path_from(const char *folder, const char *path)
 static bool build(struct script *script, const struct conf *conf, const struct conf_plugin *section)
 {
     build_step("lua", section->name);
-    lua_State *lua = buffer_must(collector_new_state());
+    lua_State *lua = collector_new_state();
     *script = (struct script){
         .lua = lua,
         .file = path_from(conf->folder, section->path),
