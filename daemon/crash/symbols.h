@@ -13,8 +13,5 @@ struct symbols_place {
  * be replaced on disk. */
 void symbols_load(void);
 
-/* Calls `visit` with the name of each library that the file is linked against. */
-void symbols_each_needed(const char *path, void (*visit)(const char *library));
-
 /* Safe in a signal handler. */
 struct symbols_place symbols_find(uintptr_t address);

@@ -2,6 +2,7 @@
 
 #include "daemon/crash/symbols.h"
 #include "daemon/util/log.h"
+#include "daemon/util/path.h"
 #include "ipc/buffer.h"
 
 #include <dlfcn.h>
@@ -28,7 +29,7 @@ struct mapping {
     char *base; /* where the library begins */
 };
 
-static struct buffer trusted; /* folders, each with a slash and a NUL */
+static struct buffer trusted; /* folders, each with a NUL */
 
 static bool parse_mapping(const char *line, struct mapping *mapping)
 {
@@ -107,7 +108,7 @@ void pin_trust_folder(const char *folder)
 {
     char real[PATH_MAX];
     if (realpath(folder, real))
-        buffer_printf(&trusted, "%s/%c", real, 0);
+        buffer_printf(&trusted, "%s%c", real, 0);
 }
 
 /* Whether the mapping's file is in or below the folder of `other`, which may be NULL. */
@@ -120,7 +121,7 @@ static bool is_beside(const struct mapping *mapping, const struct mapping *other
 static bool is_trusted(const struct mapping *mapping)
 {
     for (size_t at = 0; at < buffer_size(&trusted); at += strlen(trusted.data + at) + 1)
-        if (strncmp(mapping->path, trusted.data + at, strlen(trusted.data + at)) == 0)
+        if (path_below(mapping->path, trusted.data + at))
             return true;
     return false;
 }

@@ -7,6 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+static const char *describe_signal(int number)
+{
+    if (number == SIGKILL)
+        return "signal 9, which the kernel also sends when memory runs out";
+    return number == SIGSYS ? "a system call that a sandbox forbids" : sigdescr_np(number);
+}
+
 struct process_text process_describe_end(int status)
 {
     struct process_text words;
@@ -15,8 +22,7 @@ struct process_text process_describe_end(int status)
         snprintf(words.text, sizeof words.text, "exited with status %d", WEXITSTATUS(status));
     else if (sigabbrev_np(number))
         snprintf(words.text, sizeof words.text, "was killed by SIG%s (%s)", sigabbrev_np(number),
-                 number == SIGKILL ? "signal 9, which the kernel also sends when memory runs out"
-                                   : sigdescr_np(number));
+                 describe_signal(number));
     else
         snprintf(words.text, sizeof words.text, "was killed by signal %d", number);
     return words;

@@ -4,17 +4,15 @@
 #include "daemon/crash/sampler.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/process.h"
-#include "daemon/util/signals.h"
+#include "daemon/worker/sandbox_clone.h"
 #include "daemon/worker/sandbox_learn.h"
 #include "daemon/worker/sandbox_paths.h"
 #include "daemon/worker/sandbox_rules.h"
 #include "daemon/worker/scratch.h"
 #include "daemon/worker/system_calls.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <linux/seccomp.h>
-#include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -28,7 +26,6 @@ struct sandbox {
 };
 
 static struct sandbox *sandboxes; /* by pool */
-static bool forbids_threads;
 
 static bool prepare_pool(struct sandbox *sandbox, const struct conf_pool *pool,
                          bool has_interpreter)
@@ -74,6 +71,7 @@ void sandbox_expect_file(void)
         }
 }
 
+/* Puts this worker's own numbers in place of those that the filter was compiled with. */
 static void fill_in(const struct sock_fprog *filter)
 {
     uint32_t pid = (uint32_t)getpid();
@@ -117,22 +115,7 @@ bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool)
     if (result != 0)
         return build_fail("cannot enter the sandbox: %s",
                           result < 0 ? strerror(errno) : "a thread has a filter of its own");
-    forbids_threads = !sandbox_rules_list_any(pool, "clone clone3");
+    if (!sandbox_rules_list_any(pool, "clone clone3"))
+        sandbox_clone_forbid();
     return true;
-}
-
-/* glibc blocks every signal while it starts a thread, and a blocked SIGSYS kills without running
- * the handler that names the call. So the call is first made here, where that handler can run. */
-// NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name): glibc's are reserved
-__attribute__((visibility("default"))) int pthread_create(pthread_t *thread,
-                                                          const pthread_attr_t *attributes,
-                                                          void *(*start)(void *), void *argument)
-{
-    if (forbids_threads) {
-        signals_mask_one(SIG_UNBLOCK, SIGSYS);
-        syscall(SYS_clone3, NULL, 0);
-        return EPERM;
-    }
-    typeof(pthread_create) *next = dlsym(RTLD_NEXT, "pthread_create");
-    return next(thread, attributes, start, argument);
 }

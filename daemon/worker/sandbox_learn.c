@@ -3,6 +3,8 @@
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/util/log.h"
+#include "daemon/util/path.h"
+#include "daemon/worker/sandbox_call_paths.h"
 #include "daemon/worker/sandbox_rules.h"
 #include "daemon/worker/scratch.h"
 #include "daemon/worker/system_calls.h"
@@ -18,8 +20,8 @@
 #include <stdlib.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 #define LEARNED "the sandbox needs: "
@@ -32,6 +34,7 @@ struct paths {
     char text[PATHS_SIZE];
 };
 
+/* Whether sandbox_allow must list a call: never, only in a sandbox that has no files, or always. */
 enum need { NEED_NOT, NEED_WITHOUT_FILES, NEED_ALWAYS };
 
 struct sandbox_lessons {
@@ -42,33 +45,15 @@ struct sandbox_lessons {
     struct paths read, unwritable;
 };
 
-/* Which arguments of a call are its folder, its path and its flags. Without flags it writes. */
-static const struct path_call {
-    const char *name;
-    int folder, path, flags;
-} path_calls[] = {
-    {"open", NONE, 0, 1},       {"openat", 0, 1, 2},       {"creat", NONE, 0, NONE},
-    {"mkdir", NONE, 0, NONE},   {"mkdirat", 0, 1, NONE},   {"rmdir", NONE, 0, NONE},
-    {"unlink", NONE, 0, NONE},  {"unlinkat", 0, 1, NONE},  {"rename", NONE, 1, NONE},
-    {"renameat", 2, 3, NONE},   {"renameat2", 2, 3, NONE}, {"truncate", NONE, 0, NONE},
-    {"symlink", NONE, 1, NONE}, {"symlinkat", 1, 2, NONE},
-};
-
 static struct sandbox_lessons *lessons;
 static atomic_int listener = NONE;
 static bool was_open[WATCHED_FDS]; /* when the sandbox would have closed */
-
-static bool lies_in(const char *path, const char *folder)
-{
-    size_t size = strlen(folder);
-    return strncmp(path, folder, size) == 0 && (!path[size] || path[size] == '/' || size == 1);
-}
 
 /* Returns whether the path is new. */
 static bool add_path(struct paths *paths, const char *path)
 {
     for (size_t at = 0; at < paths->size; at += strlen(paths->text + at) + 1)
-        if (lies_in(path, paths->text + at))
+        if (path_below(path, paths->text + at))
             return false;
     size_t size = strlen(path) + 1;
     if (paths->size + size > PATHS_SIZE)
@@ -107,7 +92,7 @@ static void learn_read(const char *path)
 
 static void learn_path(const char *path, bool writes)
 {
-    if (lies_in(path, scratch_path())) {
+    if (path_below(path, scratch_path())) {
         if (!lessons->needs_scratch)
             log_print(LOG_INFO, LEARNED "sandbox_scratch = yes");
         lessons->needs_scratch = true;
@@ -116,52 +101,6 @@ static void learn_path(const char *path, bool writes)
     } else if (strcmp(path, "/dev/null") != 0 && add_path(&lessons->unwritable, path)) {
         log_print(LOG_WARNING, "no sandbox lets a job write to %s; have it write under $TMPDIR",
                   path);
-    }
-}
-
-/* Finds the path without links. For a file that is about to be made, that is its folder's. */
-static bool resolve(const struct seccomp_notif *call, int folder, uint64_t address, bool writes,
-                    char *real)
-{
-    char given[PATH_MAX] = "", path[PATH_MAX + 64];
-    struct iovec here = {given, sizeof given - 1};
-    struct iovec there = {(void *)(uintptr_t)address, sizeof given - 1};
-    if (process_vm_readv((pid_t)call->pid, &here, 1, &there, 1, 0) <= 0)
-        return false;
-    if (*given == '/')
-        snprintf(path, sizeof path, "%s", given);
-    else if (folder == AT_FDCWD)
-        snprintf(path, sizeof path, "/proc/%u/cwd/%s", call->pid, given);
-    else
-        snprintf(path, sizeof path, "/proc/%u/fd/%d/%s", call->pid, folder, given);
-    if (!realpath(path, real)) {
-        strrchr(path, '/')[1] = '\0';
-        if (!writes || !realpath(path, real))
-            return false;
-    }
-    /* The next worker has another number. */
-    int size = snprintf(path, sizeof path, "/proc/%d", getpid());
-    if (lies_in(real, path)) {
-        snprintf(path, sizeof path, "/proc/self%s", real + size);
-        snprintf(real, PATH_MAX, "%.*s", PATH_MAX - 1, path);
-    }
-    return true;
-}
-
-static void learn_paths_of(const struct seccomp_notif *call, const char *name)
-{
-    const __u64 *args = call->data.args;
-    char real[PATH_MAX];
-    if (strcmp(name, "execve") == 0 && resolve(call, AT_FDCWD, args[0], false, real))
-        learn_path(real, false);
-    for (size_t i = 0; i < sizeof path_calls / sizeof *path_calls; i++) {
-        const struct path_call *kind = &path_calls[i];
-        if (strcmp(name, kind->name) != 0)
-            continue;
-        bool writes = kind->flags == NONE || (args[kind->flags] & (O_ACCMODE | O_CREAT | O_TRUNC));
-        int folder = kind->folder == NONE ? AT_FDCWD : (int)args[kind->folder];
-        if (resolve(call, folder, args[kind->path], writes, real))
-            learn_path(real, writes);
     }
 }
 
@@ -192,7 +131,7 @@ static void learn_call(const struct seccomp_notif *call)
     if (number < 0 || number >= SYSTEM_CALLS_NAMED)
         return;
     const char *name = system_calls_name(number);
-    learn_paths_of(call, name);
+    sandbox_call_paths_each(call, name, learn_path);
 
     unsigned fd = (unsigned)call->data.args[0];
     if (number == SYS_close && fd < WATCHED_FDS)
@@ -254,6 +193,9 @@ struct sandbox_lessons *sandbox_learn_prepare(void)
 bool sandbox_learn_start(struct sandbox_lessons *shared, const struct sock_fprog *filter)
 {
     lessons = shared;
+    /* Otherwise the paths that a child names could not be read, until it has run another program.
+     */
+    prctl(PR_SET_DUMPABLE, 1);
     for (int fd = 0; fd < WATCHED_FDS; fd++)
         was_open[fd] = fcntl(fd, F_GETFD) >= 0;
     /* The thread starts ahead of the filter, which therefore does not bind it. */

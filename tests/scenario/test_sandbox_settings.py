@@ -128,3 +128,20 @@ def test_without_landlock_only_a_pool_that_needs_it_is_refused(daemon):
     assert result.returncode == 1 and "[pool:main] needs Landlock" in result.stderr
     daemon.configure(PRISONER + pool(sandbox="yes"))
     assert daemon.command("check", "--build", env=old_kernel).returncode == 0
+
+
+def test_learn_finds_what_the_kernel_needs_to_start_a_program(daemon, folder):
+    (folder / "three").write_text("#! /bin/sh -e\nexit 3\n")
+    (folder / "three").chmod(0o755)
+    job = "run", "os.waitpid(os.posix_spawn('three', ['three'], {}), 0)[1] >> 8"
+    assert start(daemon, sandbox="learn").call(*job) == 3
+    daemon.stop()
+    assert start(daemon, sandbox="yes", **learned(daemon)).call(*job) == 3
+
+
+def test_starting_a_program_is_reported_in_words(daemon):
+    wire = start(daemon, sandbox="yes")
+    assert re.match("CRASHED.*forbids the system call clone3", wire.call("run", "os.system('true')"))
+    daemon.wait_for_log('jobs.py", line 9 in run')
+    assert re.match("CRASHED.*a system call that a sandbox forbids",
+                    wire.call("run", "os.posix_spawn('/bin/true', ['true'], {})"))

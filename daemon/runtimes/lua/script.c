@@ -11,6 +11,7 @@
 #include "daemon/runtimes/lua/trace.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/util/log.h"
+#include "daemon/util/path.h"
 
 #include <errno.h>
 #include <lauxlib.h>
@@ -182,8 +183,8 @@ static bool run_script(struct script *script)
 
 static const char *path_from(const char *folder, const char *path)
 {
-    size_t length = strlen(folder);
-    return strncmp(path, folder, length) == 0 && path[length] == '/' ? path + length + 1 : path;
+    const char *rest = path_below(path, folder);
+    return rest && *rest ? rest + 1 : path;
 }
 
 static bool build(struct script *script, const struct conf *conf, const struct conf_plugin *section)
