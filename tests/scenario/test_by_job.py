@@ -74,8 +74,10 @@ def test_jobs_over_http(daemon):
     start(daemon, "[pool:web]\nlisten = web.sock\nprotocol = http\nworkers = 1")
     for name in "fine", "FINE?a=b", "lua.fail", "odd%22%5c%C3%A9", "nothing", "x" * 1000:
         post(daemon, f"/jobs/{name}")
-    assert figures(daemon, "web") == {"Fine": [2, 0, 0, 0], "lua.fail": [1, 1, 0, 0],
-                                      'odd"\\é': [1, 0, 0, 0], OTHERS: [2, 0, 0, 0]}
+    curl(daemon.folder / "web.sock", "/jobs/fine", "-d", "no JSON")
+    curl(daemon.folder / "web.sock", "/jobs/fine")
+    assert figures(daemon, "web") == {"Fine": [4, 2, 0, 0], "lua.fail": [1, 1, 0, 0],
+                                      'odd"\\é': [1, 0, 0, 0], OTHERS: [2, 2, 0, 0]}
     daemon.wait_for_log("jobs.lua:2: in parse")
     assert daemon.log().count("cannot parse x") == 1
 

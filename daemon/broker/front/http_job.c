@@ -91,6 +91,14 @@ static void take_error(struct http_client *client, struct resp_string bytes)
     http_response_fail(&client->response, 500, text);
 }
 
+/* An unknown job or a bad argument is an error over RESP, and so it is here. An application's own
+ * statuses are its business. */
+static bool is_refusal(const struct http_client *client)
+{
+    return !client->connection.endpoint->site->settings->application &&
+           client->response.status >= 400;
+}
+
 static bool take_reply(struct job *job, const struct job_reply *reply)
 {
     struct request *request = request_of(job);
@@ -116,7 +124,7 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
         http_response_fail(&client->response, 500, "ERR the broker has no memory for the response");
     else if (!is_error)
         http_response_end(&client->response);
-    finish(job, reply->outcome, reply->cost);
+    finish(job, !is_lost && is_refusal(client) ? OUTCOME_ERROR : reply->outcome, reply->cost);
     return true;
 }
 
