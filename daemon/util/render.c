@@ -1,10 +1,10 @@
 #include "daemon/util/render.h"
 
+#include "daemon/util/json_text.h"
 #include "ipc/resp_reply.h"
 #include "ipc/resp_write.h"
 
 #include <ctype.h>
-#include <jansson.h>
 
 struct cursor {
     const char *at, *end;
@@ -16,37 +16,10 @@ static inline void put(struct buffer *out, const char *text)
     buffer_append(out, text, strlen(text));
 }
 
-static int put_dumped(const char *bytes, size_t size, void *out)
-{
-    buffer_append(out, bytes, size);
-    return 0;
-}
-
-size_t render_plain_size(struct resp_string text)
-{
-    size_t size = 0;
-    for (unsigned char byte; size < text.size; size++)
-        if ((byte = (unsigned char)text.bytes[size]) < ' ' || byte > '~' || byte == '"' ||
-            byte == '\\')
-            break;
-    return size;
-}
-
 static void put_json_string(struct buffer *out, struct resp_string text, bool is_key)
 {
-    if (render_plain_size(text) == text.size) {
-        char *at = buffer_reserve(out, text.size + 2);
-        at[0] = at[text.size + 1] = '"';
-        memcpy(at + 1, text.bytes, text.size);
-        buffer_commit(out, text.size + 2);
+    if (json_text_quote(out, text))
         return;
-    }
-    json_t *string = json_stringn(text.bytes, text.size);
-    if (string) {
-        json_dump_callback(string, put_dumped, out, JSON_ENCODE_ANY);
-        json_decref(string);
-        return;
-    }
     put(out, is_key ? "\"hex:" : "{\"hex\":\"");
     for (size_t i = 0; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.bytes[i];

@@ -14,9 +14,6 @@ enum render_style {
 /* `reply` is one whole value. */
 void render_reply(struct buffer *out, struct resp_string reply, enum render_style style);
 
-/* How many of the first bytes are printable ASCII that stands for itself in a JSON string. */
-size_t render_plain_size(struct resp_string text);
-
 enum { RENDER_LONGEST_ERROR = 4200, RENDER_ERROR_ROOM = 6 * RENDER_LONGEST_ERROR + 32 };
 
 /* {"error": TEXT} and a line end. Up to that length of text, it needs no more than that room. */

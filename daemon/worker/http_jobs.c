@@ -3,22 +3,20 @@
 #include "daemon/crash/report.h"
 #include "daemon/runtimes/http/exchange.h"
 #include "daemon/util/job_name.h"
+#include "daemon/util/json_text.h"
 #include "daemon/util/render.h"
 
 #include <errno.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <strings.h>
 #include <unistd.h>
 
 #define WORD(text) ((brood_str){text, sizeof(text) - 1})
-#define SPACE " \t\r\n"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define USAGE "ERR there are POST /jobs/NAME and GET /jobs"
 
 /* These are kept from one request to the next, unless they have grown large. */
-static struct buffer body;      /* with a NUL after it */
-static struct buffer texts;     /* of the arguments, each with a NUL after it */
+static struct buffer body;      /* with a NUL after it; the arguments are decoded in place */
 static struct buffer arguments; /* of struct resp_string */
 static struct buffer reply, json;
 
@@ -73,67 +71,39 @@ static void add_argument(const char *bytes, size_t size)
     buffer_append(&arguments, &(struct resp_string){bytes, size}, sizeof(struct resp_string));
 }
 
-/* `texts` has been given room for all, so nothing moves. */
-static void add_copy(const char *bytes, size_t size)
+static char *within_body(const char *at)
 {
-    add_argument(texts.data + texts.end, size);
-    buffer_append(&texts, bytes, size);
-    buffer_append(&texts, "", 1);
+    return body.data + (at - body.data);
 }
 
-/* Returns where the value ends, or NULL. Any value but a string keeps the client's own text, so
- * that no number is rounded. */
-static const char *read_value(const char *at, const char *end, json_error_t *error)
+/* Returns NULL, or what is wrong with the body. Any value but a string keeps the client's own text,
+ * so that no number is rounded. */
+static const char *read_array(struct json_text_reader *reader, uint64_t most_arguments)
 {
-    if (*at == '"') {
-        size_t size = render_plain_size((struct resp_string){at + 1, (size_t)(end - at - 1)});
-        if (at[1 + size] == '"') {
-            add_copy(at + 1, size);
-            return at + size + 2;
-        }
-    }
-    json_t *value = json_loadb(
-        at, (size_t)(end - at),
-        JSON_DECODE_ANY | JSON_DISABLE_EOF_CHECK | JSON_ALLOW_NUL | JSON_DECODE_INT_AS_REAL, error);
-    if (!value)
-        return NULL;
-    if (json_is_string(value))
-        add_copy(json_string_value(value), json_string_length(value));
-    else
-        add_copy(at, (size_t)error->position);
-    json_decref(value);
-    return at + error->position;
-}
-
-/* Returns NULL, or what is wrong with the body. */
-static const char *read_array(uint64_t most_arguments, json_error_t *error)
-{
-    const char *at = body.data, *end = body.data + body.end;
-    at += strncmp(at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0 ? strlen(BYTE_ORDER_MARK) : 0;
-    at += strspn(at, SPACE);
-    if (at == end)
-        return NULL;
-    if (*at != '[')
-        return "it does not begin with [";
-    buffer_reserve(&texts, buffer_size(&body) + 1);
-    for (size_t count = 0; *at == (count ? ',' : '['); count++) {
-        at += 1 + strspn(at + 1, SPACE);
-        if (!count && *at == ']')
-            break;
+    if (strncmp(reader->at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        reader->at += strlen(BYTE_ORDER_MARK);
+    if (!json_text_take(reader, '['))
+        return reader->at == reader->end ? NULL : "it does not begin with [";
+    bool is_closed = json_text_take(reader, ']');
+    for (size_t count = 0; !is_closed; count++) {
+        struct resp_string value;
         if (count == most_arguments)
             return "it has more than max_arguments";
-        if (!(at = read_value(at, end, error)))
-            return error->text;
-        at += strspn(at, SPACE);
+        reader->room = within_body(reader->at);
+        if (!json_text_read(reader, &value))
+            return reader->fault;
+        if (!json_text_take(reader, ',') && !(is_closed = json_text_take(reader, ']')))
+            return "expected a comma or ]";
+        *within_body(value.bytes + value.size) = '\0';
+        add_argument(value.bytes, value.size);
     }
-    return *at == ']' && at + 1 + strspn(at + 1, SPACE) == end ? NULL
-                                                               : "it does not end with one ]";
+    return reader->at == reader->end ? NULL : "text follows the array";
 }
 
 static bool read_arguments(brood_exchange *exchange, const struct conf *conf)
 {
     static const char raw[] = "application/octet-stream";
-    char cause[JSON_ERROR_TEXT_LENGTH + 128];
+    char cause[256];
     if (!read_body(exchange)) {
         snprintf(cause, sizeof cause, "cannot read the body from its file: %s", strerror(errno));
         brood_response_fail(exchange, cause);
@@ -143,11 +113,12 @@ static bool read_arguments(brood_exchange *exchange, const struct conf *conf)
         add_argument(body.data, buffer_size(&body));
         return true;
     }
-    json_error_t error;
-    const char *fault = read_array(conf->max_arguments, &error);
+    struct json_text_reader reader = {.at = body.data, .end = body.data + body.end};
+    const char *fault = read_array(&reader, conf->max_arguments);
     if (fault) {
         snprintf(cause, sizeof cause,
-                 "ERR the body must be a JSON array of the arguments, or %s: %s", raw, fault);
+                 "ERR the body must be a JSON array of the arguments, or %s: at byte %td, %s", raw,
+                 reader.at - body.data + 1, fault);
         refuse(exchange, WORD("400 Bad Request"), NULL, cause);
     }
     return !fault;
@@ -201,7 +172,7 @@ static void route(brood_exchange *exchange, const struct conf *conf)
 static void serve(brood_exchange *exchange, void *conf)
 {
     route(exchange, conf);
-    struct buffer *const all[] = {&body, &texts, &arguments, &reply, &json, NULL};
+    struct buffer *const all[] = {&body, &arguments, &reply, &json, NULL};
     for (struct buffer *const *buffer = all; *buffer; buffer++) {
         buffer_truncate(*buffer, 0);
         if (buffer_is_large(*buffer))

@@ -1,6 +1,6 @@
 #include "daemon/runtimes/table/columns.h"
 
-#include "daemon/runtimes/table/render.h"
+#include "daemon/util/json_text.h"
 
 #include <stdlib.h>
 
@@ -36,7 +36,7 @@ void columns_add(struct columns *columns, struct resp_string name, size_t positi
     buffer_append(&all, name.bytes, name.size);
     buffer_append(&all, "", 1);
     buffer_append(&all, folded.bytes, folded.size);
-    render_string(&all, name);
+    json_text_quote(&all, name);
     buffer_append(&all, ":", 1);
 
     struct column *column = &columns->list[columns->count++];

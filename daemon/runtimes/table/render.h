@@ -4,7 +4,6 @@
 #include "daemon/runtimes/table/columns.h"
 #include "daemon/runtimes/table/row.h"
 
-void render_string(struct buffer *out, struct resp_string text);
 void render_row(struct buffer *out, const struct columns *columns, const struct table_row *row);
 
 /* One member of a row: those of a JSON row in its own order, or else one for each column. */
