@@ -50,7 +50,7 @@ static void apply_presets(struct conf *conf, enum section_id id, char *item)
     for (const struct setting *setting = SECTION_KINDS[id].settings; setting->key; setting++) {
         struct conf_entry entry = {(char *)setting->key, (char *)setting->preset, 0};
         if (setting->preset)
-            setting->read(conf, setting, &entry, item + setting->offset);
+            setting->read(&(struct value_source){conf, setting, &entry}, item + setting->offset);
     }
 }
 
@@ -91,7 +91,8 @@ static void read_section(struct conf *conf, enum section_id id, const struct con
         const struct conf_entry *entry = &section->entries[i];
         const struct setting *setting = find_setting(id, entry->key);
         if (setting)
-            setting->read(conf, setting, entry, (char *)item + setting->offset);
+            setting->read(&(struct value_source){conf, setting, entry},
+                          (char *)item + setting->offset);
         else if (SECTION_KINDS[id].is_plugin)
             add_plugin_setting(conf, item, entry);
         else

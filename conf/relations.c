@@ -24,7 +24,8 @@ static void check_buffer(struct conf *conf, const char *key, uint64_t size)
                 key);
 }
 
-/* Text that can be no list of columns is the name of one. */
+/* Splits the key at its commas. Text that cannot be a list of columns, because an item is empty or
+ * there are too many, is taken as the name of a single column. */
 static char **split_key(struct conf *conf, char *key)
 {
     char **names = store_alloc(conf, (CONF_MAX_KEY_COLUMNS + 1) * sizeof *names);
@@ -42,32 +43,29 @@ static char **split_key(struct conf *conf, char *key)
     return names;
 }
 
-static void settle_origin(struct conf *conf, struct conf_table *table)
+static void check_one_of(struct conf *conf, const struct conf_table *table, const char *one,
+                         const char *other)
 {
-    unsigned file = store_line_of(conf, table->line, "file");
-    unsigned command = store_line_of(conf, table->line, "command");
-    if (!file && !command)
-        store_error(conf, table->line, "[table:%s] needs \"file\" or \"command\"", table->name);
-    if (file && command)
-        store_error(conf, later(file, command),
-                    "[table:%s] has both \"file\" and \"command\"; keep one", table->name);
-    if (table->command)
-        table->file = store_printf(conf, "the output of %s", table->command[0]);
+    unsigned first = store_line_of(conf, table->line, one);
+    unsigned second = store_line_of(conf, table->line, other);
+    if (!first && !second)
+        store_error(conf, table->line, "[table:%s] needs \"%s\" or \"%s\"", table->name, one,
+                    other);
+    if (first && second)
+        store_error(conf, later(first, second), "[table:%s] has both \"%s\" and \"%s\"; keep one",
+                    table->name, one, other);
 }
 
 static void settle_table(struct conf *conf, struct conf_table *table)
 {
-    settle_origin(conf, table);
+    check_one_of(conf, table, "file", "command");
+    check_one_of(conf, table, "key", "range");
+    if (table->command)
+        table->file = store_printf(conf, "the output of %s", table->command[0]);
     if (table->key)
         table->key_columns = split_key(conf, table->key);
     table->may_become_empty = !table->min_rows && store_line_of(conf, table->line, "min_rows");
-    unsigned key = store_line_of(conf, table->line, "key");
     unsigned range = store_line_of(conf, table->line, "range");
-    if (!key && !range)
-        store_error(conf, table->line, "[table:%s] needs \"key\" or \"range\"", table->name);
-    if (key && range)
-        store_error(conf, later(key, range), "[table:%s] has both \"key\" and \"range\"; keep one",
-                    table->name);
     if (table->range && table->range[1] && table->range[2])
         store_error(conf, range, "\"range\" takes two columns, or one that holds both ends");
     if (range && table->key_format == CONF_KEY_NOCASE)
@@ -145,7 +143,8 @@ static bool is_php(const struct conf *conf, const char *name)
     return false;
 }
 
-/* Only the build can tell whether a PHP script is one. */
+/* Any PHP section counts here, since only the build can tell whether its script is an application.
+ */
 static bool has_application(const struct conf *conf, const char *name)
 {
     for (size_t i = 0; i < conf->python_count; i++)
@@ -213,8 +212,9 @@ static void settle_workers(struct conf *conf, struct conf_pool *pool, unsigned c
                     pool->min_workers, pool->max_workers);
 }
 
-/* The same text for every spelling of a path, even one whose folders are yet to be made. */
-static char *identity(struct conf *conf, const char *path)
+/* Returns a text that is the same for every spelling of a socket's path: the device and inode of
+ * the last part of it that exists, and then the part that is yet to be made. */
+static char *socket_identity(struct conf *conf, const char *path)
 {
     if (conf_is_tcp(path))
         return store_printf(conf, "%s", path);
@@ -244,8 +244,8 @@ static char *identity(struct conf *conf, const char *path)
 
 static void check_sockets(struct conf *conf)
 {
-    const char *control = conf->control ? identity(conf, conf->control) : "";
-    const char *metrics = conf->metrics ? identity(conf, conf->metrics) : "";
+    const char *control = conf->control ? socket_identity(conf, conf->control) : "";
+    const char *metrics = conf->metrics ? socket_identity(conf, conf->metrics) : "";
     if (*metrics && strcmp(metrics, control) == 0)
         store_error(conf, 0, "\"metrics\" and \"control\" name the same socket");
     char **sockets = store_alloc(conf, (conf->pool_count + 1) * sizeof *sockets);
@@ -253,7 +253,7 @@ static void check_sockets(struct conf *conf)
         const struct conf_pool *pool = &conf->pools[i];
         if (!pool->listen)
             continue;
-        sockets[i] = identity(conf, pool->listen);
+        sockets[i] = socket_identity(conf, pool->listen);
         const char *owner = strcmp(sockets[i], control) == 0   ? "\"control\""
                             : strcmp(sockets[i], metrics) == 0 ? "\"metrics\""
                                                                : NULL;

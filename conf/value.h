@@ -8,9 +8,15 @@
 
 struct setting;
 
-/* Reads the entry into `field`, or adds an error and returns false. */
-typedef bool value_reader(struct conf *conf, const struct setting *setting,
-                          const struct conf_entry *entry, void *field);
+/* A line of the file, and the setting that it gives a value. */
+struct value_source {
+    struct conf *conf;
+    const struct setting *setting;
+    const struct conf_entry *entry;
+};
+
+/* Reads the value into `field`, or adds an error and returns false. */
+typedef bool value_reader(const struct value_source *source, void *field);
 
 struct setting {
     const char *key;
@@ -23,6 +29,7 @@ struct setting {
     const char *const *choices; /* in the order of the enum; "|" parts the spellings of one */
 };
 
+/* The comments name the type of the field that each one fills. */
 value_reader value_text, value_path, value_socket, value_encoding; /* char * */
 value_reader value_columns, value_patterns, value_command;         /* char ** */
 value_reader value_networks;                                       /* struct conf_networks */
