@@ -1,6 +1,7 @@
 /* Checks what a configuration names against this machine. */
 #include "conf/confinement.h"
 #include "conf/store.h"
+#include "ipc/utf8.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -129,7 +130,7 @@ static void read_token(struct conf *conf, struct conf_pool *pool)
     size_t size = fread(text, 1, LONGEST, file);
     fclose(file);
     text[size] = '\0';
-    const char *start = text + (strncmp(text, "\xef\xbb\xbf", 3) == 0 ? 3 : 0), *end;
+    const char *start = text + utf8_mark_size(text, size), *end;
     for (end = start += strspn(start, " \t\r\n"); *end > ' ' && *end <= '~';)
         end++;
     if (end == start || size == LONGEST || end + strspn(end, " \t\r\n") != text + size)

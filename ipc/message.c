@@ -1,14 +1,13 @@
 #include "ipc/message.h"
 
+#include "ipc/rights.h"
+
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
-union rights {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(MESSAGE_FDS * sizeof(int))];
-};
+_Static_assert((int)MESSAGE_FDS <= (int)RIGHTS_MAX_FDS, "a message's descriptors must fit");
 
 bool message_send(int socket, struct message message, const char *text, const int *fds)
 {
@@ -17,21 +16,15 @@ bool message_send(int socket, struct message message, const char *text, const in
         {(char *)text, text ? strnlen(text, MESSAGE_TEXT_MAX - 1) : 0},
     };
     struct msghdr packet = {.msg_iov = parts, .msg_iovlen = 2};
-    union rights rights = {.bytes = {0}};
-    size_t fds_size = 0;
-    for (int i = 0; fds && i < MESSAGE_FDS && fds[i] >= 0; i++)
-        fds_size += sizeof *fds;
-    if (fds_size) {
-        rights.header.cmsg_len = CMSG_LEN(fds_size);
-        rights.header.cmsg_level = SOL_SOCKET;
-        rights.header.cmsg_type = SCM_RIGHTS;
-        memcpy(CMSG_DATA(&rights.header), fds, fds_size);
-        packet.msg_control = &rights;
-        packet.msg_controllen = CMSG_SPACE(fds_size);
-    }
+    union rights rights;
+    size_t fd_count = 0;
+    while (fds && fd_count < MESSAGE_FDS && fds[fd_count] >= 0)
+        fd_count++;
+    if (fd_count)
+        rights_attach(&packet, &rights, fds, fd_count);
     ssize_t sent;
     do
-        sent = text || fds_size ? sendmsg(socket, &packet, MSG_NOSIGNAL)
+        sent = text || fd_count ? sendmsg(socket, &packet, MSG_NOSIGNAL)
                                 : send(socket, &message, sizeof message, MSG_NOSIGNAL);
     while (sent < 0 && errno == EINTR);
     return sent >= 0;
@@ -40,13 +33,13 @@ bool message_send(int socket, struct message message, const char *text, const in
 static ssize_t receive_with_fds(int socket, struct iovec *space, int *fds)
 {
     union rights rights;
-    struct msghdr packet = {
-        .msg_iov = space, .msg_iovlen = 1, .msg_control = &rights, .msg_controllen = sizeof rights};
+    struct msghdr packet = {.msg_iov = space, .msg_iovlen = 1};
+    rights_expect(&packet, &rights, MESSAGE_FDS);
     for (int i = 0; i < MESSAGE_FDS; i++)
         fds[i] = -1;
     ssize_t size = recvmsg(socket, &packet, MSG_CMSG_CLOEXEC);
-    if (size >= 0 && CMSG_FIRSTHDR(&packet) && rights.header.cmsg_type == SCM_RIGHTS)
-        memcpy(fds, CMSG_DATA(&rights.header), rights.header.cmsg_len - CMSG_LEN(0));
+    if (size >= 0)
+        rights_take(&packet, fds);
     return size;
 }
 
@@ -54,7 +47,8 @@ enum message_result message_receive(int socket, struct message_received *receive
 {
     struct iovec space = {received, sizeof received->message + MESSAGE_TEXT_MAX};
     ssize_t size;
-    /* A peer that ends with mail unread resets the socket, ahead of the last words that it sent. */
+    /* A peer that ends with messages unread resets the socket. That error is reported first, and
+     * what the peer had sent can still be read after it. */
     do
         size = fds ? receive_with_fds(socket, &space, fds)
                    : recv(socket, space.iov_base, space.iov_len, 0);

@@ -1,5 +1,7 @@
 #include "ipc/unix_socket.h"
 
+#include "ipc/rights.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -98,38 +100,22 @@ uid_t unix_socket_peer_user(int fd)
     return peer.uid;
 }
 
-/* Its length is given without the padding, in which the kernel would put a second descriptor. */
-union one_file {
-    struct cmsghdr header;
-    char bytes[CMSG_SPACE(sizeof(int))];
-};
-
 ssize_t unix_socket_send_file(int fd, const char *bytes, size_t size, int file)
 {
-    union one_file rights = {.bytes = {0}};
-    rights.header.cmsg_len = CMSG_LEN(sizeof file);
-    rights.header.cmsg_level = SOL_SOCKET;
-    rights.header.cmsg_type = SCM_RIGHTS;
-    memcpy(CMSG_DATA(&rights.header), &file, sizeof file);
-    struct msghdr packet = {.msg_iov = &(struct iovec){(char *)bytes, size},
-                            .msg_iovlen = 1,
-                            .msg_control = &rights,
-                            .msg_controllen = CMSG_LEN(sizeof file)};
+    union rights rights;
+    struct msghdr packet = {.msg_iov = &(struct iovec){(char *)bytes, size}, .msg_iovlen = 1};
+    rights_attach(&packet, &rights, &file, 1);
     return sendmsg(fd, &packet, MSG_NOSIGNAL | MSG_DONTWAIT);
 }
 
 ssize_t unix_socket_receive_file(int fd, char *space, size_t size, int *file)
 {
-    union one_file rights;
-    struct msghdr packet = {.msg_iov = &(struct iovec){space, size},
-                            .msg_iovlen = 1,
-                            .msg_control = &rights,
-                            .msg_controllen = CMSG_LEN(sizeof *file)};
+    union rights rights;
+    struct msghdr packet = {.msg_iov = &(struct iovec){space, size}, .msg_iovlen = 1};
+    rights_expect(&packet, &rights, 1);
     ssize_t received = recvmsg(fd, &packet, MSG_CMSG_CLOEXEC);
     *file = UNIX_SOCKET_NO_FILE;
-    if (received > 0 && CMSG_FIRSTHDR(&packet) && rights.header.cmsg_type == SCM_RIGHTS)
-        memcpy(file, CMSG_DATA(&rights.header), sizeof *file);
-    else if (received > 0 && packet.msg_flags & MSG_CTRUNC)
+    if (received > 0 && !rights_take(&packet, file) && (packet.msg_flags & MSG_CTRUNC))
         *file = UNIX_SOCKET_LOST_FILE;
     return received;
 }

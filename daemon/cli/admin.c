@@ -73,7 +73,8 @@ static int connect_by_setting(struct search *search)
     return -1;
 }
 
-/* The derived names come first: the file may have been edited since the daemon read it. */
+/* The names that follow from the ini file's path are tried before its `control` setting, since the
+ * file may have been edited after the daemon read it. */
 static bool connect_to_daemon(const struct options *options, struct link *link)
 {
     if (options->socket)
@@ -83,13 +84,11 @@ static bool connect_to_daemon(const struct options *options, struct link *link)
     struct control_names names = control_path_names(options->config, folder);
     free(folder);
     struct search search = {.ini_path = options->config};
-    *link = (struct link){.fd = -1};
-    for (size_t i = 0; i < names.count && link->fd < 0; i++)
-        link->fd = control_path_connect(names.list[i], is_trusted, &search);
-    if (link->fd < 0)
-        link->fd = connect_by_setting(&search);
-    if (search.conf)
-        conf_free(search.conf);
+    int fd = -1;
+    for (size_t i = 0; i < names.count && fd < 0; i++)
+        fd = control_path_connect(names.list[i], is_trusted, &search);
+    *link = link_around(fd < 0 ? connect_by_setting(&search) : fd);
+    conf_free(search.conf);
     return link->fd >= 0;
 }
 
@@ -117,22 +116,18 @@ static json_t *fetch_status(struct link *link)
     return status;
 }
 
-int cli_status(const struct options *options)
+static bool show_status(struct link *link, const struct options *options)
 {
-    struct link link;
-    if (!connect_to_daemon(options, &link))
-        return 1;
     json_t *status;
-    while ((status = fetch_status(&link)) && options->watch) {
+    while ((status = fetch_status(link)) && options->watch) {
         view_watch(status);
         json_decref(status);
         if (fflush(stdout) != 0)
-            return 1;
+            return false;
         sleep(1);
     }
-    link_close(&link);
     if (!status)
-        return 1;
+        return false;
     if (options->json) {
         json_dumpf(status, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(10));
         putchar('\n');
@@ -142,55 +137,77 @@ int cli_status(const struct options *options)
         view_table(status);
     }
     json_decref(status);
-    return 0;
+    return true;
+}
+
+static bool show_health(struct link *link, const struct options *options)
+{
+    (void)options;
+    struct resp_token token;
+    if (!ask(link, "HEALTH", &token))
+        return false;
+    printf("%.*s\n", (int)token.text.size, token.text.bytes);
+    return resp_is(token.text, "ok");
+}
+
+static bool reload(struct link *link, const struct options *options)
+{
+    (void)options;
+    struct resp_token token;
+    if (!ask(link, "RELOAD", &token))
+        return false;
+    if (token.type == ':')
+        printf("generation %.*s is serving\n", (int)token.text.size, token.text.bytes);
+    else
+        fprintf(stderr, "brood: the reload failed:\n%.*s\n", (int)token.text.size,
+                token.text.bytes);
+    return token.type == ':';
+}
+
+/* Waits for the daemon to hang up, and then for its process to end. */
+static bool stop(struct link *link, const struct options *options)
+{
+    enum { EXIT_WAIT_MS = 5000 };
+    (void)options;
+    struct ucred daemon = {0};
+    getsockopt(link->fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
+    /* The peer of a socket that systemd has made is systemd. The hang-up then has to do. */
+    int process = daemon.pid > 1 ? pidfd_calls_open(daemon.pid) : -1;
+    if (!ask(link, "STOP", &(struct resp_token){0}))
+        return false;
+    poll(&(struct pollfd){link->fd, POLLIN, 0}, 1, -1);
+    poll(&(struct pollfd){process, POLLIN, 0}, 1, process < 0 ? 0 : EXIT_WAIT_MS);
+    return true;
+}
+
+/* Connects, runs `talk`, and returns the command's exit status. */
+static int with_daemon(const struct options *options,
+                       bool (*talk)(struct link *link, const struct options *options))
+{
+    struct link link;
+    if (!connect_to_daemon(options, &link))
+        return 1;
+    bool succeeded = talk(&link, options);
+    link_close(&link);
+    return !succeeded;
+}
+
+int cli_status(const struct options *options)
+{
+    return with_daemon(options, show_status);
 }
 
 int cli_health(const struct options *options)
 {
-    struct link link;
-    struct resp_token token;
-    if (!connect_to_daemon(options, &link))
-        return 1;
-    bool is_answered = ask(&link, "HEALTH", &token);
-    if (is_answered)
-        printf("%.*s\n", (int)token.text.size, token.text.bytes);
-    bool is_healthy = is_answered && resp_is(token.text, "ok");
-    link_close(&link);
-    return !is_healthy;
+    return with_daemon(options, show_health);
 }
 
 int cli_reload(const struct options *options)
 {
-    struct link link;
-    struct resp_token token;
-    if (!connect_to_daemon(options, &link))
-        return 1;
-    bool is_answered = ask(&link, "RELOAD", &token);
-    if (is_answered && token.type == ':')
-        printf("generation %.*s is serving\n", (int)token.text.size, token.text.bytes);
-    else if (is_answered)
-        fprintf(stderr, "brood: the reload failed:\n%.*s\n", (int)token.text.size,
-                token.text.bytes);
-    link_close(&link);
-    return !is_answered || token.type != ':';
+    return with_daemon(options, reload);
 }
 
 int cli_stop(const struct options *options)
 {
-    struct link link;
-    struct resp_token token;
-    struct ucred daemon = {0};
-    if (!connect_to_daemon(options, &link))
-        return 1;
-    getsockopt(link.fd, SOL_SOCKET, SO_PEERCRED, &daemon, &(socklen_t){sizeof daemon});
-    /* The peer of a socket that systemd has made is systemd. Without a pid, the hang-up has to do.
-     */
-    int process = daemon.pid > 1 ? pidfd_calls_open(daemon.pid) : -1;
-    bool is_answered = ask(&link, "STOP", &token);
-    if (is_answered) {
-        poll(&(struct pollfd){link.fd, POLLIN, 0}, 1, -1);
-        poll(&(struct pollfd){process, POLLIN, 0}, 1, process < 0 ? 0 : 5000);
-    }
-    link_close(&link);
-    return !is_answered;
+    return with_daemon(options, stop);
 }

@@ -1,9 +1,11 @@
+/* `brood call`: makes jobs of its words and its input, and prints their replies in order. */
 #include "daemon/cli/cli.h"
-#include "daemon/cli/filling.h"
+#include "daemon/cli/job_template.h"
 #include "daemon/cli/link.h"
 #include "daemon/util/log.h"
 #include "daemon/util/render.h"
 #include "ipc/frame.h"
+#include "ipc/utf8.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -24,7 +26,7 @@ enum {
 enum { TOO_FEW_FIELDS = -1, NOT_A_FILE = -2, HAS_NUL = -3 };
 
 /* An unanswered line. Its bytes follow. */
-struct note {
+struct pending_line {
     size_t size;
     int fault; /* 0 if it was sent */
 };
@@ -33,21 +35,21 @@ struct call {
     const struct options *options;
     enum render_style style;
     struct link link;
-    struct filling filling;
+    struct job_template job;
     struct buffer input, output;
     size_t searched;  /* how much of the input is known to have no line end */
     bool wants_input; /* there is no whole line in it */
     bool is_input_over;
-    bool skips_line;     /* until its end, having refused its start */
-    bool keeps_notes;    /* lines are echoed, or can fail without being sent */
-    struct buffer notes; /* one for each unanswered line */
+    bool skips_line;       /* until its end, having refused its start */
+    bool keeps_lines;      /* lines are echoed, or can fail without being sent */
+    struct buffer pending; /* a struct pending_line for each unanswered line */
     uint64_t sent, answered;
     bool has_failed;
 };
 
 static int queue_job(struct call *call, struct resp_string piece)
 {
-    if (!filling_write(&call->filling, piece, &call->link.out))
+    if (!job_template_write(&call->job, piece, &call->link.out))
         return TOO_FEW_FIELDS;
     link_end_request(&call->link);
     return 0;
@@ -70,7 +72,7 @@ static int queue_job_with_file(struct call *call, struct resp_string line)
     int file = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (file < 0)
         return errno;
-    filling_write(&call->filling, (struct resp_string){"{}", 2}, &call->link.out);
+    job_template_write(&call->job, (struct resp_string){"{}", 2}, &call->link.out);
     link_end_request_with(&call->link, file);
     return 0;
 }
@@ -78,10 +80,11 @@ static int queue_job_with_file(struct call *call, struct resp_string line)
 static void count_line(struct call *call, struct resp_string line, int fault)
 {
     call->sent++;
-    if (!call->keeps_notes)
+    if (!call->keeps_lines)
         return;
-    buffer_append(&call->notes, &(struct note){line.size, fault}, sizeof(struct note));
-    buffer_append(&call->notes, line.bytes, line.size);
+    buffer_append(&call->pending, &(struct pending_line){line.size, fault},
+                  sizeof(struct pending_line));
+    buffer_append(&call->pending, line.bytes, line.size);
 }
 
 /* Returns how many bytes it has read, or -1. */
@@ -114,13 +117,12 @@ static bool queue_file(struct call *call, const char *path)
 
 static void queue_line(struct call *call, struct resp_string line)
 {
-    static const char bom[] = "\xef\xbb\xbf";
     if (call->skips_line) {
         call->skips_line = false;
         return;
     }
-    if (!call->sent && line.size >= 3 && memcmp(line.bytes, bom, 3) == 0)
-        line = (struct resp_string){line.bytes + 3, line.size - 3};
+    size_t mark = call->sent ? 0 : utf8_mark_size(line.bytes, line.size);
+    line = (struct resp_string){line.bytes + mark, line.size - mark};
     line.size -= line.size && line.bytes[line.size - 1] == '\r';
     count_line(call, line,
                call->options->files ? queue_job_with_file(call, line) : queue_job(call, line));
@@ -162,12 +164,12 @@ static void queue_lines(struct call *call)
     call->searched = at ? 0 : buffer_size(&call->input);
 }
 
-static struct note first_note(const struct call *call)
+static struct pending_line first_pending(const struct call *call)
 {
-    struct note note = {0};
-    if (buffer_size(&call->notes))
-        memcpy(&note, buffer_bytes(&call->notes), sizeof note);
-    return note;
+    struct pending_line line = {0};
+    if (buffer_size(&call->pending))
+        memcpy(&line, buffer_bytes(&call->pending), sizeof line);
+    return line;
 }
 
 static void report_failure(struct call *call, struct resp_string reply)
@@ -176,20 +178,20 @@ static void report_failure(struct call *call, struct resp_string reply)
     char place[PATH_MAX + 32] = "";
     if (call->options->lines)
         snprintf(place, sizeof place, "line %" PRIu64 ": ", call->answered);
-    size_t used = strlen(place), size = first_note(call).size;
+    size_t used = strlen(place), size = first_pending(call).size;
     if (call->options->files)
         snprintf(place + used, sizeof place - used,
                  "%.*s: ", (int)(size < PATH_MAX ? size : PATH_MAX),
-                 buffer_bytes(&call->notes) + sizeof(struct note));
+                 buffer_bytes(&call->pending) + sizeof(struct pending_line));
     fprintf(stderr, "%s%.*s\n", place, (int)reply.size - 3, reply.bytes + 1);
 }
 
 static void print_reply(struct call *call, struct resp_string reply)
 {
     call->answered++;
-    if (call->options->echo && buffer_size(&call->notes)) {
-        buffer_append(&call->output, buffer_bytes(&call->notes) + sizeof(struct note),
-                      first_note(call).size);
+    if (call->options->echo && buffer_size(&call->pending)) {
+        buffer_append(&call->output, buffer_bytes(&call->pending) + sizeof(struct pending_line),
+                      first_pending(call).size);
         buffer_append(&call->output, "\t", 1);
     }
     if (*reply.bytes != '-' || call->style == RENDER_JSON)
@@ -198,18 +200,18 @@ static void print_reply(struct call *call, struct resp_string reply)
         buffer_append(&call->output, "\n", 1);
     if (*reply.bytes == '-')
         report_failure(call, reply);
-    if (buffer_size(&call->notes))
-        buffer_consume(&call->notes, sizeof(struct note) + first_note(call).size);
+    if (buffer_size(&call->pending))
+        buffer_consume(&call->pending, sizeof(struct pending_line) + first_pending(call).size);
 }
 
 /* Answers the lines that were not sent, once their turn has come. */
 static void print_faults(struct call *call)
 {
-    for (int fault; (fault = first_note(call).fault);) {
+    for (int fault; (fault = first_pending(call).fault);) {
         char text[160];
         if (fault == TOO_FEW_FIELDS)
             snprintf(text, sizeof text, "-ERR the line has no field %zu\r\n",
-                     call->filling.fields_needed);
+                     call->job.fields_needed);
         else
             snprintf(text, sizeof text, "-ERR cannot open the file: %s\r\n",
                      fault == NOT_A_FILE ? "it is not a regular file"
@@ -282,7 +284,7 @@ static bool converse(struct call *call)
         bool reads = !call->is_input_over && call->wants_input &&
                      call->sent - call->answered < MAX_UNANSWERED &&
                      call->link.ended - call->link.sent < (size_t)16 * READ_SIZE &&
-                     call->link.ended + buffer_size(&call->notes) < MAX_KEPT;
+                     call->link.ended + buffer_size(&call->pending) < MAX_KEPT;
         int ready = link_exchange(&call->link, reads ? STDIN_FILENO : -1);
         if (ready == LINK_REFUSED)
             ready = reconnect(call);
@@ -306,10 +308,10 @@ int cli_call(const struct options *options)
                         .style = options->lines ? RENDER_LINE : RENDER_PLAIN,
                         .wants_input = true,
                         .is_input_over = !options->lines,
-                        .keeps_notes = options->echo || options->files || options->split};
+                        .keeps_lines = options->echo || options->files || options->split};
     if (options->json || options->raw)
         call.style = options->json ? RENDER_JSON : RENDER_RAW;
-    if (!filling_init(&call.filling, options))
+    if (!job_template_init(&call.job, options))
         return CLI_USAGE;
     if (!open_link(options, &call.link))
         return 1;
@@ -327,7 +329,7 @@ int cli_call(const struct options *options)
     link_close(&call.link);
     buffer_free(&call.input);
     buffer_free(&call.output);
-    buffer_free(&call.notes);
-    filling_free(&call.filling);
+    buffer_free(&call.pending);
+    job_template_free(&call.job);
     return !succeeded || call.has_failed;
 }

@@ -18,9 +18,14 @@ enum {
 
 static const char REFUSAL[] = "-ERR Protocol error: ";
 
+struct link link_around(int fd)
+{
+    return (struct link){.fd = fd, .file = -1};
+}
+
 bool link_open(struct link *link, const char *path)
 {
-    *link = (struct link){.fd = unix_socket_connect(path), .file = -1};
+    *link = link_around(unix_socket_connect(path));
     if (link->fd < 0)
         log_print(LOG_ERR, "cannot connect to %s: %s", path, strerror(errno));
     return link->fd >= 0;

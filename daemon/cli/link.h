@@ -1,4 +1,5 @@
-/* A command's connection to a daemon. Each call that fails has said why. */
+/* A command's connection to a daemon. It sends requests and receives replies at the same time, and
+ * keeps each request until it has been answered. A call that fails has logged the cause. */
 #pragma once
 
 #include "ipc/buffer.h"
@@ -15,6 +16,9 @@ struct link {
     struct resp_progress progress;
     size_t taken; /* the size of the reply that link_take last gave */
 };
+
+/* A link over a socket that is connected already. It takes the descriptor over. */
+struct link link_around(int fd);
 
 bool link_open(struct link *link, const char *path);
 void link_close(struct link *link);

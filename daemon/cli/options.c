@@ -77,7 +77,7 @@ static const struct option long_options[] = {
     {0},
 };
 
-/* Of one command, or with NULL of all. */
+/* Prints the usage of one command, or of all if `only` is NULL, and returns the exit status. */
 static int print_usage(FILE *out, const struct command *only)
 {
     fputs("Usage:\n", out);
@@ -92,23 +92,24 @@ static int print_usage(FILE *out, const struct command *only)
 
 static void apply(struct options *options, int letter)
 {
-    options->has_config |= letter == 'c';
-    options->config = letter == 'c' ? optarg : options->config;
-    options->socket = letter == 's' ? optarg : options->socket;
-    options->pool = letter == 'p' ? optarg : options->pool;
-    options->file = letter == 'f' ? optarg : letter == 'x' ? "-" : options->file;
-    options->timeout = letter == 't' ? optarg : options->timeout;
-    options->replay = letter == 'Y' ? optarg : options->replay;
-    options->build |= letter == 'B';
-    options->json |= letter == 'J';
-    options->prometheus |= letter == 'P';
-    options->watch |= letter == 'W';
-    options->lines |= letter == 'L' || letter == 'F';
-    options->files |= letter == 'F';
-    options->echo |= letter == 'E';
-    options->split = letter == 'S' ? optarg : options->split;
-    options->list |= letter == 'I';
-    options->raw |= letter == 'R';
+    const char **values[UCHAR_MAX + 1] = {
+        ['c'] = &options->config, ['s'] = &options->socket,  ['p'] = &options->pool,
+        ['f'] = &options->file,   ['t'] = &options->timeout, ['Y'] = &options->replay,
+        ['S'] = &options->split,
+    };
+    bool *flags[UCHAR_MAX + 1] = {
+        ['B'] = &options->build,      ['J'] = &options->json,  ['P'] = &options->prometheus,
+        ['W'] = &options->watch,      ['L'] = &options->lines, ['F'] = &options->files,
+        ['E'] = &options->echo,       ['I'] = &options->list,  ['R'] = &options->raw,
+        ['c'] = &options->has_config,
+    };
+    if (values[letter])
+        *values[letter] = optarg;
+    if (flags[letter])
+        *flags[letter] = true;
+    if (letter == 'x')
+        options->file = "-";
+    options->lines |= options->files;
 }
 
 /* What is wrong with the options taken together, or NULL. */

@@ -31,10 +31,8 @@ static int write_request(const struct options *options, const struct conf *conf,
         request.kind = FRAME_JOB_HTTP;
         url_request_write(&payload, options->words[0], "brood try");
     } else {
-        struct resp_writer writer = {.out = &payload};
-        resp_write_array(&writer, options->word_count);
-        for (size_t i = 0; i < options->word_count; i++)
-            resp_write_text(&writer, options->words[i]);
+        resp_write_words(&(struct resp_writer){.out = &payload},
+                         (const char *const *)options->words);
     }
     request.payload = payload.data;
     request.size = buffer_size(&payload);

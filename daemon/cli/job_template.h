@@ -7,7 +7,7 @@
 #include "ipc/buffer.h"
 #include "ipc/resp_request.h"
 
-struct filling {
+struct job_template {
     const struct options *options;
     const char *separator; /* NULL without --split */
     size_t hole_count;
@@ -16,8 +16,8 @@ struct filling {
 };
 
 /* False after saying why the words do not suit the options. */
-bool filling_init(struct filling *filling, const struct options *options);
-void filling_free(struct filling *filling);
+bool job_template_init(struct job_template *job, const struct options *options);
+void job_template_free(struct job_template *job);
 
 /* Writes nothing and returns false if the piece has fewer fields than are needed. */
-bool filling_write(struct filling *filling, struct resp_string piece, struct buffer *out);
+bool job_template_write(struct job_template *job, struct resp_string piece, struct buffer *out);
