@@ -12,12 +12,17 @@ def test_the_sample_is_valid():
     assert result.returncode == 0, result.stderr
 
 
-def test_the_manual_has_every_setting():
+def test_the_manual_has_every_setting_in_its_section_with_its_default():
     source = (ROOT / "conf/settings.c").read_text()
-    keys = re.findall(r'^    \{(?:[A-Z]+\(|")(\w+)', source, re.MULTILINE)
-    manual = (ROOT / "docs/configuration.md").read_text()
-    assert "rekey" in keys and "script" in keys
-    assert [key for key in keys if f"| `{key}` |" not in manual] == []
+    sections = (ROOT / "docs/configuration.md").read_text().split("\n## ")
+    rows = []
+    for kind, table in re.findall(r"(?s)setting (\w+)_settings\[\] = \{(.*?)\n\};", source):
+        section, = [text for text in sections if re.match(rf"[^\n]*\[{kind}[]:]", text)]
+        for key, rest in re.findall(r'(?m)^    \{(?:[A-Z]+\(|")(\w+)(.*)', table):
+            preset = re.search(r'value_\w+, (?:\.preset = )?"(.*?)"', rest)
+            rows.append((f"| `{key}` | `{preset[1]}`" if preset else f"| `{key}` |", section))
+    assert "| `rekey` | `lazy`" in dict(rows)
+    assert [row for row, section in rows if row not in section] == []
 
 
 def test_check_reports_every_error_in_order(daemon, folder):
