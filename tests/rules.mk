@@ -85,11 +85,13 @@ sanitized:
 	    SANITIZE='$(SANITIZERS)'
 	@ln -sfn ../lib $(BUILD)/sanitized/lib
 
-# Runs the scenarios again with that broker, apart from those about the heap or a master alone.
+# Runs the scenarios again with that broker, apart from those about the heap, a master alone, or an
+# installed brood.
 test-sanitized: test-setup
 	@BROOD_BROKER=$(abspath $(BUILD))/sanitized/bin/brood $(PYTEST) $(or $(TESTS),tests/scenario \
 	    $(addprefix --ignore=tests/scenario/test_,heap.py malloc.py python_leftovers.py \
-	    python_packages.py php_applications.py wsgi_frameworks.py wsgi_reloads.py))
+	    python_packages.py php_applications.py wsgi_frameworks.py wsgi_reloads.py \
+	    learning_pages.py))
 
 # The chaos test at full length. SEED chooses the jobs and the faults.
 SEED ?= 1
