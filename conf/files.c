@@ -141,14 +141,18 @@ static void read_token(struct conf *conf, struct conf_pool *pool)
     pool->token = store_copy(conf, start, (size_t)(end - start));
 }
 
-static void check_access_log(struct conf *conf, const struct conf_pool *pool)
+/* A file or a folder that brood writes, and creates if it is missing. */
+static void check_output(struct conf *conf, const struct conf_pool *pool, const char *key,
+                         const char *path, bool is_folder)
 {
-    int error = probe(pool->access_log, W_OK);
+    int error = probe(path, W_OK);
+    if (is_folder && (!error || error == EISDIR))
+        error = error ? 0 : ENOTDIR;
     if (error == ENOENT)
-        error = eaccess(dirname(store_printf(conf, "%s", pool->access_log)), W_OK) == 0 ? 0 : errno;
+        error = eaccess(dirname(store_printf(conf, "%s", path)), W_OK) == 0 ? 0 : errno;
     if (error)
-        store_error(conf, store_line_of(conf, pool->line, "access_log"), "cannot write %s: %s",
-                    pool->access_log, strerror(error));
+        store_error(conf, store_line_of(conf, pool->line, key), "cannot write %s: %s", path,
+                    strerror(error));
 }
 
 static void check_pool(struct conf *conf, struct conf_pool *pool)
@@ -157,7 +161,9 @@ static void check_pool(struct conf *conf, struct conf_pool *pool)
     if (pool->token_file)
         read_token(conf, pool);
     if (pool->access_log)
-        check_access_log(conf, pool);
+        check_output(conf, pool, "access_log", pool->access_log, false);
+    if (pool->keep_failed)
+        check_output(conf, pool, "keep_failed", pool->keep_failed, true);
 }
 
 void conf_check_files(struct conf *conf)

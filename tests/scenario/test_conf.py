@@ -44,6 +44,18 @@ def test_check_reports_every_error_in_order(daemon, folder):
     ]
 
 
+def test_check_finds_a_folder_that_could_not_keep_failed_requests(daemon, folder):
+    (folder / "there").mkdir()
+    for path, cause in [("~/failed", "No such file or directory"), ("brood.ini", "Not a directory"),
+                        ("there", None), ("there/new", None)]:
+        daemon.configure(f"[program:cat]\ncommand = cat\n[pool:a]\nlisten = a.sock\n"
+                         f"keep_failed = {path}\n")
+        result = daemon.command("check")
+        assert result.returncode == bool(cause)
+        assert re.findall(r"brood\.ini:5: (.*)", result.stderr) == (
+            [f"cannot write {folder}/{path}: {cause}"] if cause else [])
+
+
 def test_what_is_no_ini_file(folder):
     (folder / "wide.ini").write_text("[daemon]\n", encoding="utf-16")
     for path, cause in [(folder, "Is a directory"), (folder / "none", "No such file"),

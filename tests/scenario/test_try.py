@@ -232,7 +232,9 @@ def test_time_outs_are_kept_until_the_folder_is_full(daemon, folder):
 
 def test_a_folder_that_cannot_be_made_is_named(daemon, folder):
     compile_sizes(folder)
+    (folder / "no").mkdir()
     wire = daemon.start(SIZES + pool(keep_failed="no/such")).wire()
+    (folder / "no").rmdir()
     assert error_of(wire.call("width", "")).startswith("CRASHED")
     daemon.wait_for_log("no/such: No such file or directory")
 
