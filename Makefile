@@ -4,7 +4,7 @@ BUILD ?= build
 PREFIX ?= /usr/local
 
 BUILD_PACKAGES := gcc g++ libc6-dev pkgconf libev-dev libsystemd-dev libinih-dev \
-    libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev valgrind
+    libjansson-dev libxxhash-dev liblua5.4-dev libseccomp-dev libpython3-dev valgrind zlib1g-dev
 LIBRARIES := libsystemd inih jansson lua5.4 libseccomp
 
 CFLAGS ?= -O2 -g -fstack-protector-strong -D_FORTIFY_SOURCE=2
@@ -47,7 +47,7 @@ $(BUILD)/libbrood.a: $(call objects,$(SOURCES)) $(LLHTTP_OBJECTS)
 # The build has the layout of an installation, in which brood finds its files from its own path.
 FILES := $(BUILD)/lib/brood
 
-$(BUILD)/brood: $(BUILD)/bin/brood | $(FILES)/brood-host $(FILES)/libbroodmaster.so
+$(BUILD)/brood: $(BUILD)/bin/brood | $(addprefix $(FILES)/,brood-host brood-gunzip libbroodmaster.so)
 	ln -sf bin/brood $@
 
 $(BUILD)/bin/brood: $(call objects,daemon/main.c $(MALLOC_SOURCES)) $(BUILD)/libbrood.a
@@ -58,6 +58,10 @@ $(FILES)/brood-host: $(call objects,daemon/host.c daemon/master/keeper.c daemon/
     ipc/buffer.c)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -o $@ $^
+
+$(FILES)/brood-gunzip: $(call objects,daemon/gunzip.c)
+	@mkdir -p $(@D)
+	$(CC) $(LINK) -o $@ $^ -lz
 
 # An interpreter may bring a newer libgcc than the system's, which must not be loaded ahead of it.
 $(FILES)/libbroodmaster.so: $(call objects,$(MASTER_SOURCES) $(MALLOC_SOURCES))

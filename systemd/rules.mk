@@ -22,7 +22,7 @@ EXAMPLES = $(shell find examples \( -name '.*' -o -name __pycache__ -o -name nod
 .SILENT: install
 install: all
 	install -D $(BUILD)/bin/brood $(INSTALLED)/bin/brood
-	install -D $(FILES)/brood-host $(INSTALLED)/lib/brood/brood-host
+	install -D -t $(INSTALLED)/lib/brood $(FILES)/brood-host $(FILES)/brood-gunzip
 	for file in $(patsubst $(BUILD)/%,%,$(FILES)/libbroodmaster.so $(PYTHON_PACKAGE) \
 	    $(PYTHON_EXTENSION)); do install -D -m 644 $(BUILD)/$$file $(INSTALLED)/$$file || exit; done
 	install -D -m 644 $(BUILD)/libbroodmalloc.so $(INSTALLED)/lib/libbroodmalloc.so

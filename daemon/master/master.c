@@ -210,6 +210,7 @@ static void settle_in_host(const struct conf *conf, const struct brood_interpret
                                          : python_command_exec(conf, files));
         give_up();
     }
+    build_set_files(getenv(LAUNCH_FILES) ?: "");
     forget_launch();
     if (interpreter && !interpreter_adopt(interpreter))
         give_up();

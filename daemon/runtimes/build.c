@@ -17,6 +17,7 @@ struct hook {
 
 static char failure[LOG_LINE_MAX];
 static char step[128];
+static const char *files = "";
 static void (*reporter)(const char *step, double fraction);
 static struct hook *hooks;
 static size_t hook_count, hook_capacity;
@@ -35,6 +36,16 @@ bool build_fail(const char *format, ...)
 const char *build_failure(void)
 {
     return failure[0] ? failure : NULL;
+}
+
+void build_set_files(const char *folder)
+{
+    files = buffer_must(strdup(folder));
+}
+
+const char *build_files(void)
+{
+    return files;
 }
 
 void build_step(const char *kind, const char *name)

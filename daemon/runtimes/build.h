@@ -21,6 +21,10 @@ void build_progress(uint64_t done, uint64_t total);
 /* Where steps and progress go. A negative `fraction` is unknown. */
 void build_report_to(void (*report)(const char *step, double fraction));
 
+/* The folder of brood's own files, PREFIX/lib/brood. */
+void build_set_files(const char *folder);
+const char *build_files(void);
+
 enum build_moment {
     BUILD_BEFORE_FREEZE, /* in the master, when every source has been built */
     BUILD_FINISH, /* after all of those, for a runtime to tidy up before threads are counted */

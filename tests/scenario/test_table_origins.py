@@ -16,7 +16,7 @@ def prices(word, count=50000):
 def test_gzipped_files_load_as_plain_ones_do(daemon, folder):
     whole = prices("old")
     (folder / "t.CSV.GZ").write_bytes(gzip.compress(whole[:1001]) + gzip.compress(whole[1001:]))
-    (folder / "j.jsonl.gz").write_bytes(gzip.compress(b'{"k": 1}\n'))
+    (folder / "j.jsonl.gz").write_bytes(gzip.compress(b'{"k": 1}\n') + bytes(600))
     daemon.start("[table:t]\nfile = t.CSV.GZ\nkey = sku\n[table:j]\nfile = j.jsonl.gz\nkey = k\n")
     assert [table["rows"] for table in daemon.status()["tables"]] == [50000, 1]
     assert daemon.wire().call("HGET", "t:49999", "price") == "old 49999"
@@ -25,7 +25,10 @@ def test_gzipped_files_load_as_plain_ones_do(daemon, folder):
 @pytest.mark.parametrize("spoil, cause", [
     (lambda data: data[:len(data) // 2], "unexpected end of file"),
     (lambda data: data[:-4], "unexpected end of file"),
-    (lambda data: data[:-8] + bytes(4) + data[-4:], "crc error"),
+    (lambda data: data[:-8] + bytes(4) + data[-4:], "incorrect data check"),
+    (lambda data: data + data[:1], "unexpected end of file"),
+    (lambda data: data + bytes(9) + data, "a hole of zeros"),
+    (lambda data: data + b"9,more\n", "damaged"),
     (lambda data: b"", "unexpected end of file"),
     (gzip.decompress, "not in gzip format")])
 def test_a_damaged_gzip_file_keeps_the_old_data(daemon, folder, spoil, cause):
@@ -33,7 +36,7 @@ def test_a_damaged_gzip_file_keeps_the_old_data(daemon, folder, spoil, cause):
     daemon.start("[table:t]\nfile = t.csv.gz\nkey = sku\n")
     (folder / "t.csv.gz").write_bytes(spoil(gzip.compress(prices("new"))))
     result = daemon.command("reload")
-    assert result.returncode == 1 and "t.csv.gz: gzip exited" in result.stderr
+    assert result.returncode == 1 and "t.csv.gz: brood-gunzip exited" in result.stderr
     assert cause in result.stderr
     assert daemon.wire().call("HGET", "t:7", "price") == "old 7"
 

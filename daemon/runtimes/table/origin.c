@@ -1,9 +1,11 @@
 #include "daemon/runtimes/table/origin.h"
 
+#include "daemon/runtimes/build.h"
 #include "daemon/util/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -69,6 +71,16 @@ static bool start(struct origin *origin, char *const *command)
     return !error || fail(origin, "cannot run %s: %s", command[0], strerror(error));
 }
 
+static bool start_gunzip(struct origin *origin)
+{
+    static const char name[] = "brood-gunzip";
+    char path[PATH_MAX + sizeof name];
+    snprintf(path, sizeof path, "%s/%s", build_files(), name);
+    bool has_started = start(origin, (char *[]){path, NULL});
+    origin->program = name;
+    return has_started;
+}
+
 bool origin_open(struct origin *origin, const struct conf_table *conf)
 {
     *origin = (struct origin){.stream = -1, .file = -1, .errors = -1};
@@ -80,7 +92,7 @@ bool origin_open(struct origin *origin, const struct conf_table *conf)
     if (origin->file < 0 || fstat(origin->file, &origin->status) != 0)
         return fail(origin, "cannot read the file: %s", strerror(errno));
     if (is_gzipped(conf))
-        return start(origin, (char *[]){"gzip", "-d", NULL});
+        return start_gunzip(origin);
     origin->stream = origin->file;
     return true;
 }
@@ -140,7 +152,7 @@ void origin_close(struct origin *origin)
             close(fds[i]);
 }
 
-/* gzip shares the file's offset. */
+/* brood-gunzip shares the file's offset. */
 uint64_t origin_position(const struct origin *origin)
 {
     return S_ISREG(origin->status.st_mode) ? (uint64_t)lseek(origin->file, 0, SEEK_CUR) : 0;

@@ -1,5 +1,5 @@
 /* Where a table's bytes come from: a file, or a program that writes them. A gzipped file goes
- * through gzip in the same way, which so works beside the loader on another CPU. */
+ * through brood-gunzip in the same way. */
 #pragma once
 
 #include "conf/conf.h"
