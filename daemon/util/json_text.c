@@ -10,8 +10,8 @@ typedef signed char block __attribute__((vector_size(16)));
 /* The letter that follows the backslash in a byte's short escape, and the other way round. */
 static const char LETTERS[128] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
                                   ['\r'] = 'r', ['"'] = '"',  ['\\'] = '\\'};
-static const char BYTES[256] = {['b'] = '\b', ['t'] = '\t', ['n'] = '\n',  ['f'] = '\f',
-                                ['r'] = '\r', ['"'] = '"',  ['\\'] = '\\', ['/'] = '/'};
+static const uint8_t BYTES[256] = {['b'] = '\b', ['t'] = '\t', ['n'] = '\n',  ['f'] = '\f',
+                                   ['r'] = '\r', ['"'] = '"',  ['\\'] = '\\', ['/'] = '/'};
 
 /* The first byte that is a quote, a backslash, a control character or not ASCII; or `end`. */
 static inline const char *ascii_end(const char *at, const char *end)

@@ -15,7 +15,7 @@ static size_t draw(size_t count)
 {
     static uint64_t state = 1;
     state = state * 6364136223846793005u + 1442695040888963407u;
-    return (size_t)(state >> 33) % count;
+    return (size_t)((state >> 32) * count >> 32);
 }
 
 static void assert_same(struct resp_string text, const json_t *string)
@@ -52,7 +52,7 @@ static bool read_like_jansson(const char *text, size_t size)
 static void read_mixtures(const char *opening, const char *list, const char *closing, size_t most)
 {
     enum { TRIES = 40000 };
-    struct resp_string pieces[64];
+    struct resp_string pieces[64] = {0};
     size_t count = 0, good = 0;
     for (const char *bar; (bar = strchr(list, '|')); list = bar + 1)
         pieces[count++] = (struct resp_string){list, (size_t)(bar - list)};
