@@ -1,5 +1,7 @@
 #include "ipc/resp_write.h"
 
+#include "ipc/utf8.h"
+
 #include <math.h>
 #include <stdarg.h>
 #include <stdio.h>
@@ -50,10 +52,7 @@ static void write_header(struct resp_writer *writer, char type, uint64_t number)
 
 static void write_line(struct resp_writer *writer, char type, const char *text)
 {
-    size_t size = strnlen(text, MAX_LINE);
-    /* A cut falls between UTF-8 characters, since clients decode these lines. */
-    while (size > 0 && (text[size] & 0xc0) == 0x80)
-        size--;
+    size_t size = utf8_fit(text, strnlen(text, MAX_LINE + 1), MAX_LINE);
     char *at = buffer_reserve(writer->out, size + 3);
     *at++ = type;
     for (size_t i = 0; i < size; i++)

@@ -4,6 +4,7 @@
 #include "daemon/util/log.h"
 #include "ipc/array.h"
 #include "ipc/buffer.h"
+#include "ipc/utf8.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -28,7 +29,7 @@ bool build_fail(const char *format, ...)
         return false;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(failure, sizeof failure, format, arguments);
+    utf8_format(failure, sizeof failure, format, arguments);
     va_end(arguments);
     return false;
 }

@@ -9,13 +9,29 @@
 #include "daemon/runtimes/pin.h"
 
 #include <brood/application.h>
+#include <pthread.h>
 #include <string.h>
 
 _Static_assert((int)BROOD_HOST_STACK_FD == (int)CAPTURE_WRITE_FD, "they name one descriptor");
 
 static const struct brood_interpreter *host;
 static const struct conf *built_from;
-static bool reading_copies, is_single_use;
+static bool reading_copies, is_single_use, is_forked;
+
+static void note_fork(void)
+{
+    is_forked = true;
+}
+
+bool brood_host_is_forked(void)
+{
+    return is_forked;
+}
+
+void brood_host_claim_process(void)
+{
+    is_forked = false;
+}
 
 bool interpreter_adopt(const struct brood_interpreter *interpreter)
 {
@@ -24,6 +40,7 @@ bool interpreter_adopt(const struct brood_interpreter *interpreter)
                           " was running; restart the daemon",
                           interpreter->version);
     host = interpreter;
+    pthread_atfork(NULL, NULL, note_fork);
     capture_reserve(host->dump_stack, host->own_files);
     return true;
 }
@@ -57,8 +74,10 @@ bool interpreter_reading_copies(void)
 
 void interpreter_join_pool(const struct conf_pool *pool)
 {
-    if (host)
-        is_single_use = pool->max_jobs == 1;
+    if (!host)
+        return;
+    brood_host_claim_process();
+    is_single_use = pool->max_jobs == 1;
 }
 
 bool brood_host_is_single_use(void)
@@ -83,7 +102,8 @@ static void add_own_hooks(brood_module *first)
 {
     module_add_hook(first, BUILD_FINISH, host->finish, NULL);
     module_add_hook(first, BUILD_FREEZE, host->freeze, NULL);
-    module_add_hook(first, BUILD_WORKER_START, host->start, NULL);
+    if (host->start)
+        module_add_hook(first, BUILD_WORKER_START, host->start, NULL);
     module_add_hook(first, BUILD_WORKER_EXIT, host->exit, NULL);
 }
 

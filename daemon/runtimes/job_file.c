@@ -1,5 +1,7 @@
 #include "daemon/runtimes/job_file.h"
 
+#include "daemon/util/process.h"
+
 #include <errno.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -7,16 +9,10 @@
 /* Reading a smaller file is quicker than mapping it. */
 enum { LEAST_MAPPED = 64 << 10 };
 
-/* Reads to the end, since the files of /proc and /sys do not know their size. */
 static bool copy_file(struct job_file *file, struct resp_string *content)
 {
-    for (ssize_t size = 1; size; buffer_commit(&file->copy, (size_t)size)) {
-        char *room = buffer_try_reserve(&file->copy, LEAST_MAPPED);
-        off_t offset = (off_t)buffer_size(&file->copy);
-        if (!room || (size = TEMP_FAILURE_RETRY(pread(file->fd, room, LEAST_MAPPED, offset))) < 0)
-            return false;
-        room[size] = '\0';
-    }
+    if (!buffer_try_reserve(&file->copy, LEAST_MAPPED) || !process_read_all(file->fd, &file->copy))
+        return false;
     *content = (struct resp_string){buffer_bytes(&file->copy), buffer_size(&file->copy)};
     return true;
 }

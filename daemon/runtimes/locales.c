@@ -1,6 +1,7 @@
 #include "daemon/runtimes/locales.h"
 
 #include "ipc/buffer.h"
+#include "ipc/utf8.h"
 
 #include <langinfo.h>
 #include <locale.h>
@@ -62,6 +63,6 @@ void locales_format(char *text, size_t size, const char *format, va_list argumen
     locale_t callers = uselocale(NULL);
     if (*nl_langinfo(RADIXCHAR) != '.')
         locales_enter_plain();
-    vsnprintf(text, size, format, arguments);
+    utf8_format(text, size, format, arguments);
     uselocale(callers);
 }

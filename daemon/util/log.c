@@ -1,5 +1,7 @@
 #include "daemon/util/log.h"
 
+#include "ipc/utf8.h"
+
 #include <stdarg.h>
 #include <stdbool.h>
 #include <stdio.h>
@@ -56,7 +58,7 @@ void log_print(int priority, const char *format, ...)
     char text[LOG_LINE_MAX];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    utf8_format(text, sizeof text, format, arguments);
     va_end(arguments);
     if (redirection) {
         redirection(priority, text);
@@ -73,6 +75,22 @@ void log_print(int priority, const char *format, ...)
     at = put_escaped(at, text);
     *at++ = '\n';
     writer(line, (size_t)(at - line));
+}
+
+void log_text(int priority, const char *prefix, const char *text, size_t size)
+{
+    /* This leaves room for the prefix, and for the pool and the worker that the broker adds. */
+    enum { LONGEST_PIECE = LOG_LINE_MAX - 200 };
+    const char *end = text + size;
+    do {
+        char piece[LONGEST_PIECE + sizeof "\\x00"], *at = piece;
+        for (; text < end && at < piece + LONGEST_PIECE; text++)
+            at = *text ? mempcpy(at, text, 1) : stpcpy(at, "\\x00");
+        size_t filled = (size_t)(at - piece);
+        size_t whole = text < end ? utf8_whole_size(piece, filled) : filled;
+        text -= filled - whole;
+        log_print(priority, "%s%.*s", prefix, (int)whole, piece);
+    } while (text < end);
 }
 
 void log_redirect(void (*sink)(int priority, const char *text))

@@ -11,6 +11,10 @@ enum { LOG_LINE_MAX = 2048 };
 /* `priority` is LOG_ERR, LOG_WARNING or LOG_INFO. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));
 
+/* Logs a user's text in full. A long one takes several lines, each of which begins with `prefix`,
+ * and a NUL is written as an escape. */
+void log_text(int priority, const char *prefix, const char *text, size_t size);
+
 /* A priority that another process has sent, as one of those. */
 static inline int log_known_priority(uint64_t priority)
 {

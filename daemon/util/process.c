@@ -1,6 +1,7 @@
 #include "daemon/util/process.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -60,7 +61,10 @@ bool process_read_all(int fd, struct buffer *text)
     buffer_truncate(text, 0);
     for (ssize_t size = 1; size; buffer_commit(text, (size_t)size)) {
         char *space = buffer_try_reserve(text, READ_SIZE);
-        if (!space || (size = pread(fd, space, READ_SIZE, (off_t)buffer_size(text))) < 0)
+        if (!space)
+            return false;
+        size_t room = text->capacity - text->end - 1;
+        if ((size = TEMP_FAILURE_RETRY(pread(fd, space, room, (off_t)buffer_size(text)))) < 0)
             return false;
         space[size] = '\0';
     }

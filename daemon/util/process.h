@@ -37,8 +37,8 @@ void process_join_lines(char *text, size_t size);
 /* "1.5 GiB" */
 struct process_text process_describe_bytes(uint64_t bytes);
 
-/* Reads a file of /proc from its start into `text`, and puts a NUL behind it. False with errno set.
- */
+/* Reads a file from its start to its end, since those of /proc do not know their size, into `text`,
+ * and puts a NUL behind it. False with errno set. */
 bool process_read_all(int fd, struct buffer *text);
 
 /* The same by its path. The text lasts until the next call of a function here. NULL with errno set.

@@ -93,7 +93,7 @@ def test_coroutines_behave_as_in_plain_lua(lua):
 def test_print_and_warn_go_to_the_log(lua, daemon):
     lua("print('a\\nb\\0c', 2, nil); warn('@on'); warn('take ', 'care')")
     daemon.wait_for_log("[lua:jobs]: take care")
-    assert "[lua:jobs]: a\\x0ab c 2 nil" in daemon.log()
+    assert "[lua:jobs]: a\\x0ab\\x00c 2 nil" in daemon.log()
     assert "@on" not in daemon.log()
 
 

@@ -37,7 +37,8 @@ struct brood_interpreter {
 
     /* These get the first section. `finish` runs after every before_freeze hook, and may still end
      * threads. `freeze` runs last, and the master calls no more of the interpreter after it. In a
-     * worker, `start` runs before all hooks of the language, and `exit` after them. */
+     * worker, `start` runs before all hooks of the language, and `exit` after them. `start` may be
+     * NULL. */
     brood_hook_fn *finish, *freeze, *start, *exit;
 
     /* Writes the calling thread's stack as text, innermost frame first. It runs in a signal
@@ -81,12 +82,27 @@ void brood_host_reading_copies(void);
 /* Makes the running job its worker's last, since the interpreter is no longer fit for another. */
 void brood_host_retire_after(brood_job *job);
 
+/* Whether users' code has forked this process from the master or from a worker. It must then end
+ * when it comes back from that code, and not go on in its parent's place. */
+bool brood_host_is_forked(void);
+
+/* Says that the interpreter has forked this process on purpose, so that it no longer counts as
+ * such.
+ */
+void brood_host_claim_process(void);
+
 /* In a worker: whether it is replaced after every job. */
 bool brood_host_is_single_use(void);
 
 /* Says that the interpreter logs the running job's error itself. False if that is to be left out,
  * since the job has failed too often. */
 bool brood_host_claim_error(void);
+
+/* Logs a text of any length and content, on as many lines as it takes, each after `prefix`. */
+void brood_host_log(brood_level level, const char *prefix, const char *text, size_t len);
+
+/* How deep the arrays and maps of a reply may be nested. */
+enum { BROOD_HOST_MAX_DEPTH = 64 };
 
 /* Replies with an integer of any size, given as an optional minus and decimal digits. */
 void brood_host_reply_big_int(brood_job *job, const char *digits, size_t len);

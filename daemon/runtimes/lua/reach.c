@@ -1,25 +1,19 @@
 #include "daemon/runtimes/lua/reach.h"
 
-#include "ipc/buffer.h"
+#include "daemon/util/address_set.h"
 
 #include <lauxlib.h>
+#include <stdbool.h>
 #include <stdint.h>
-#include <sys/mman.h>
 
 enum {
     MAX_DEPTH = 64, /* of recursion; what lies deeper waits in a list */
     SLOTS_PER_LEVEL = 5,
-    /* Visited objects are noted in a bitmap for each region of the address space. */
-    ADDRESS_BITS = 48,
-    REGION_BITS = 30,
-    GRAIN_BITS = 4,
-    REGIONS = 1 << (ADDRESS_BITS - REGION_BITS),
-    REGION_GRAINS = 1 << (REGION_BITS - GRAIN_BITS),
 };
 
 struct walk {
     lua_State *lua;
-    uint8_t **visited;
+    struct address_set *visited;
     lua_Integer waiting;
     size_t sought; /* how many have not been found yet */
 };
@@ -29,27 +23,16 @@ enum { SOUGHT = 1, HIDDEN, WALK, WAITING };
 
 static void visit(struct walk *walk, int depth);
 
-/* Unlike calloc's, these zeros cost only the pages that are written, and all go back afterwards. */
-static void *map_zeros(size_t size)
-{
-    void *zeros = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    madvise(buffer_must(zeros == MAP_FAILED ? NULL : zeros), size, MADV_NOHUGEPAGE);
-    return zeros;
-}
-
 /* Notes the value at `index`, and says whether it is new. */
 static bool note(struct walk *walk, int index)
 {
     /* An empty userdata's address is that of whatever follows it. */
-    uintptr_t address =
-        (uintptr_t)lua_topointer(walk->lua, index) - (lua_type(walk->lua, index) == LUA_TUSERDATA);
-    uint8_t **region = &walk->visited[(address >> REGION_BITS) % REGIONS];
-    if (!*region)
-        *region = map_zeros(REGION_GRAINS / 8);
-    size_t grain = (address >> GRAIN_BITS) % REGION_GRAINS;
-    bool is_new = !((*region)[grain / 8] & 1 << grain % 8);
-    (*region)[grain / 8] |= 1 << grain % 8;
-    return is_new;
+    const char *address = lua_topointer(walk->lua, index);
+    address -= lua_type(walk->lua, index) == LUA_TUSERDATA;
+    enum address_set_answer answer = address_set_add(walk->visited, address);
+    if (answer == ADDRESS_SET_NO_MEMORY)
+        luaL_error(walk->lua, "not enough memory");
+    return answer == ADDRESS_SET_NEW;
 }
 
 static void visit_from(struct walk *walk, lua_State *thread, int depth)
@@ -164,16 +147,15 @@ static int visit_roots(lua_State *lua)
 void reach_remove_live(lua_State *lua, int hidden)
 {
     hidden = lua_absindex(lua, hidden);
-    struct walk walk = {.lua = lua, .visited = map_zeros(REGIONS * sizeof(void *))};
+    struct walk walk = {.lua = lua, .visited = address_set_new()};
+    if (!walk.visited)
+        luaL_error(lua, "not enough memory");
     lua_pushcfunction(lua, visit_roots);
     lua_pushvalue(lua, -2);
     lua_pushvalue(lua, hidden);
     lua_pushlightuserdata(lua, &walk);
     int status = lua_pcall(lua, WALK, 0, 0);
-    for (size_t i = 0; i < REGIONS; i++)
-        if (walk.visited[i])
-            munmap(walk.visited[i], REGION_GRAINS / 8);
-    munmap(walk.visited, REGIONS * sizeof(void *));
+    address_set_free(walk.visited);
     if (status != LUA_OK)
         lua_error(lua);
 }

@@ -8,6 +8,7 @@
 #include "daemon/runtimes/lua/process_wide.h"
 #include "daemon/runtimes/lua/reply.h"
 #include "daemon/runtimes/lua/streams.h"
+#include "daemon/runtimes/lua/tables.h"
 #include "daemon/runtimes/lua/trace.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/util/log.h"
@@ -99,6 +100,7 @@ static void open_libraries(struct script *script)
     lua_State *lua = script->lua;
     luaL_openlibs(lua);
     library_open(lua, &script->settings);
+    tables_open_library(lua);
     streams_open_library(lua);
     hooks_open(&script->hooks);
     collector_wrap_library(lua);

@@ -9,6 +9,8 @@
 #include <brood/host.h>
 #include <stdarg.h>
 
+_Static_assert((int)BROOD_HOST_MAX_DEPTH == (int)RESP_MAX_DEPTH, "they name one limit");
+
 /* The reply is complete when depth == 0 and owed[0] == 0. Above level 0, owed[depth] > 0. */
 struct brood_job {
     struct job *job;

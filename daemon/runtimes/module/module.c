@@ -5,6 +5,7 @@
 #include "daemon/runtimes/module/call.h"
 #include "daemon/util/log.h"
 
+#include <brood/host.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -56,6 +57,16 @@ int brood_fail(brood_module *module, const char *format, ...)
     return -1;
 }
 
+static int priority_of(brood_level level)
+{
+    return level == BROOD_ERROR ? LOG_ERR : level == BROOD_WARNING ? LOG_WARNING : LOG_INFO;
+}
+
+void brood_host_log(brood_level level, const char *prefix, const char *text, size_t len)
+{
+    log_text(priority_of(level), prefix, text, len);
+}
+
 void brood_log(brood_level level, const char *format, ...)
 {
     char text[LOG_LINE_MAX];
@@ -63,8 +74,7 @@ void brood_log(brood_level level, const char *format, ...)
     va_start(arguments, format);
     locales_format(text, sizeof text, format, arguments);
     va_end(arguments);
-    int priority = level == BROOD_WARNING ? LOG_WARNING : LOG_INFO;
-    log_print(level == BROOD_ERROR ? LOG_ERR : priority, "%s", text);
+    log_print(priority_of(level), "%s", text);
 }
 
 void brood_progress(brood_module *module, uint64_t done, uint64_t total)

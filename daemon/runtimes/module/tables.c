@@ -1,15 +1,15 @@
 /* The tables, as the public header offers them. */
-#include "daemon/runtimes/rows.h"
+#include "daemon/runtimes/table/table.h"
 
 #include <brood/module.h>
 #include <string.h>
 
-static const struct table *inner(const brood_table *table)
+static const struct table *own_table(const brood_table *table)
 {
     return (const struct table *)table;
 }
 
-static brood_str outer(struct resp_string text)
+static brood_str public_text(struct resp_string text)
 {
     return (brood_str){text.bytes, text.size};
 }
@@ -23,21 +23,21 @@ const brood_table *brood_table_named(const char *name)
 
 size_t brood_column_count(const brood_table *table)
 {
-    return table_column_count(inner(table));
+    return table_column_count(own_table(table));
 }
 
 brood_str brood_column_name(const brood_table *table, size_t column)
 {
     if (column >= brood_column_count(table))
         return (brood_str){NULL, 0};
-    return outer(table_column_name(inner(table), column));
+    return public_text(table_column_name(own_table(table), column));
 }
 
 ptrdiff_t brood_column_named(const brood_table *table, const char *name)
 {
     size_t column;
     if (!name ||
-        !table_find_column(inner(table), (struct resp_string){name, strlen(name)}, &column))
+        !table_find_column(own_table(table), (struct resp_string){name, strlen(name)}, &column))
         return -1;
     return (ptrdiff_t)column;
 }
@@ -46,29 +46,26 @@ const brood_row *brood_row_find(const brood_table *table, const char *key, size_
                                 const char **error)
 {
     const char *ignored;
-    return (const brood_row *)table_lookup(inner(table), (struct resp_string){key, len},
+    return (const brood_row *)table_lookup(own_table(table), (struct resp_string){key, len},
                                            error ? error : &ignored);
 }
 
 size_t brood_rows_find(const brood_table *table, const char *key, size_t len,
                        const brood_row **rows, size_t capacity, const char **error)
 {
-    struct rows_fault fault;
-    size_t count = rows_of_key(inner(table), (struct resp_string){key, len},
-                               (const struct table_row **)rows, capacity, &fault);
-    if (error)
-        *error = fault.cause;
-    return count;
+    const char *ignored;
+    return table_lookup_rows(own_table(table), (struct resp_string){key, len},
+                             (const struct table_row **)rows, capacity, error ? error : &ignored);
 }
 
 const brood_row *brood_row_next(const brood_table *table, const brood_row *row)
 {
-    return (const brood_row *)table_next_row(inner(table), (const struct table_row *)row);
+    return (const brood_row *)table_next_row(own_table(table), (const struct table_row *)row);
 }
 
 brood_str brood_cell(const brood_table *table, const brood_row *row, size_t column)
 {
     if (!row || column >= brood_column_count(table))
         return (brood_str){NULL, 0};
-    return outer(table_cell(inner(table), (const struct table_row *)row, column));
+    return public_text(table_cell(own_table(table), (const struct table_row *)row, column));
 }

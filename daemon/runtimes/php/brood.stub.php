@@ -7,6 +7,12 @@
 
 namespace Brood;
 
+/** Marks a job's parameter that gets its argument as a stream to read, and not as a string. */
+#[\Attribute(\Attribute::TARGET_PARAMETER)]
+final class File
+{
+}
+
 /** The value of a key in the script's section of the ini file, or $default. */
 function setting(string $key, ?string $default = null): ?string
 {

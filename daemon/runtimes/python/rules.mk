@@ -6,7 +6,7 @@ PYTHON_EXTENSION := $(FILES)/python/brood/_native.abi3.so
 
 $(BUILD)/obj/$(PYTHON_DIR)/extension/%.o tidy/$(PYTHON_DIR)/extension/%: LIBRARIES += python3
 
-$(PYTHON_EXTENSION): $(call objects,$(wildcard $(PYTHON_DIR)/extension/*.c))
+$(PYTHON_EXTENSION): $(call objects,$(wildcard $(PYTHON_DIR)/extension/*.c) daemon/util/address_set.c)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -shared -o $@ $^
 

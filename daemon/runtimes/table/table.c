@@ -6,11 +6,11 @@
 #include <stdlib.h>
 
 static const struct table **tables;
-static size_t built, capacity;
+static size_t built, room;
 
 void table_add(const struct table *table)
 {
-    tables = buffer_must(array_make_room(tables, &capacity, built, sizeof(void *)));
+    tables = buffer_must(array_make_room(tables, &room, built, sizeof(void *)));
     tables[built++] = table;
 }
 
@@ -87,6 +87,18 @@ void table_lookup_all(const struct table *table, struct resp_string key, struct 
         ranges_find_all(&table->ranges, point, rows);
     else
         keys_find_all(&table->keys, key, rows);
+}
+
+size_t table_lookup_rows(const struct table *table, struct resp_string key,
+                         const struct table_row **rows, size_t capacity, const char **error)
+{
+    struct buffer found = {0};
+    table_lookup_all(table, key, &found, error);
+    size_t count = buffer_size(&found) / sizeof(void *);
+    if (count && capacity)
+        memcpy(rows, found.data, (count < capacity ? count : capacity) * sizeof(void *));
+    buffer_free(&found);
+    return count;
 }
 
 const struct table_row *table_next_row(const struct table *table, const struct table_row *row)

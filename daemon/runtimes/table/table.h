@@ -29,6 +29,11 @@ bool table_find_column(const struct table *table, struct resp_string name, size_
 const struct table_row *table_lookup(const struct table *table, struct resp_string key,
                                      const char **error);
 
+/* Returns how many rows have this key, and stores the first `capacity` of them, in the order in
+ * which the job ROWS gives them. `error` is as above. */
+size_t table_lookup_rows(const struct table *table, struct resp_string key,
+                         const struct table_row **rows, size_t capacity, const char **error);
+
 /* The row after `row` in file order, the first after NULL, and NULL after the last. */
 const struct table_row *table_next_row(const struct table *table, const struct table_row *row);
 

@@ -1,6 +1,8 @@
 #include "daemon/runtimes/php/extension/arguments.h"
 
 #include "daemon/runtimes/php/extension/engine.h"
+#include "daemon/runtimes/php/extension/streams.h"
+#include "ipc/utf8.h"
 
 #pragma GCC visibility push(default)
 #include <ext/json/php_json.h>
@@ -33,9 +35,21 @@ static uint32_t types_of(const zend_function *function, uint32_t index)
     return mask & (MAY_BE_STRING | MAY_BE_LONG | MAY_BE_DOUBLE | MAY_BE_BOOL | MAY_BE_ARRAY);
 }
 
+static bool takes_resource(const zend_function *function, uint32_t index)
+{
+    zend_type type = function->common.arg_info[index].type;
+    return !ZEND_TYPE_IS_SET(type) || (ZEND_TYPE_PURE_MASK(type) & MAY_BE_RESOURCE);
+}
+
 bool arguments_check_types(const char *job, const zend_function *function)
 {
     for (uint32_t i = 0; i < parameter_count(function); i++) {
+        if (streams_are_wanted(function, i) && !takes_resource(function, i)) {
+            engine_refuse("the parameter $%s of the job %s is a Brood\\File, and so must have the "
+                          "type mixed, or none",
+                          name_of(function, i), job);
+            return false;
+        }
         if (types_of(function, i) && !ZEND_ARG_SEND_MODE(&function->common.arg_info[i]))
             continue;
         engine_refuse("the parameter $%s of the job %s cannot be given by a client; arguments are "
@@ -112,10 +126,15 @@ static const char *wanted(uint32_t types)
     return types & MAY_BE_ARRAY ? "a JSON array or object" : "a bool, such as 1, 0, true or false";
 }
 
-bool arguments_convert(const char *job, const zend_function *function, size_t index, brood_str text,
-                       zval *value)
+bool arguments_convert(const char *job, const zend_function *function, const brood_job *running,
+                       size_t index, zval *value)
 {
     uint32_t named = function->common.num_args, parameter = index < named ? (uint32_t)index : named;
+    if (streams_are_wanted(function, parameter)) {
+        streams_open(running, index, value);
+        return true;
+    }
+    brood_str text = brood_arg(running, index);
     uint32_t types = types_of(function, parameter);
     if (types & MAY_BE_STRING) {
         ZVAL_STRINGL_FAST(value, text.ptr, text.len);
@@ -126,7 +145,8 @@ bool arguments_convert(const char *job, const zend_function *function, size_t in
         ((types & MAY_BE_ARRAY) && to_array(text, value)))
         return true;
     engine_refuse("the argument \"%s\" of %s must be %s, and is '%.*s%s'",
-                  name_of(function, parameter), job, wanted(types), SHOWN, text.ptr,
+                  name_of(function, parameter), job, wanted(types),
+                  (int)utf8_fit(text.ptr, text.len, SHOWN), text.ptr,
                   text.len > SHOWN ? "..." : "");
     return false;
 }

@@ -10,5 +10,5 @@ bool arguments_check_types(const char *job, const zend_function *function);
 
 bool arguments_check_count(const char *job, const zend_function *function, size_t count);
 
-bool arguments_convert(const char *job, const zend_function *function, size_t index, brood_str text,
-                       zval *value);
+bool arguments_convert(const char *job, const zend_function *function, const brood_job *running,
+                       size_t index, zval *value);

@@ -1,9 +1,9 @@
 #include "daemon/runtimes/php/extension/engine.h"
 
 #include "daemon/runtimes/php/extension/lines.h"
+#include "ipc/utf8.h"
 
 #include <brood/host.h>
-#include <pthread.h>
 
 enum { LONGEST_REPORT = 2048 };
 
@@ -11,30 +11,19 @@ static struct {
     zend_execute_data *bottom;
     brood_module *section;
     const zend_object *refusal; /* the pending exception, if it is one */
-    bool is_broken, is_forked;
+    bool is_broken;
 } engine;
-
-static void note_fork(void)
-{
-    engine.is_forked = true;
-}
 
 void engine_open(zend_execute_data *frame)
 {
     /* That keeps it out of stack traces. */
     frame->prev_execute_data = NULL;
     engine.bottom = frame;
-    pthread_atfork(NULL, NULL, note_fork);
-}
-
-void engine_claim_process(void)
-{
-    engine.is_forked = false;
 }
 
 static _Noreturn void end_forked_process(enum engine_end end)
 {
-    engine_claim_process();
+    brood_host_claim_process();
     if (end == ENGINE_THREW)
         engine_report(end, "a process that PHP code forked", true);
     lines_flush();
@@ -59,7 +48,7 @@ enum engine_end engine_run(void (*step)(void *context), void *context)
         end = ENGINE_EXITED;
         zend_clear_exception();
     }
-    if (engine.is_forked)
+    if (brood_host_is_forked())
         end_forked_process(end);
     return end;
 }
@@ -150,6 +139,7 @@ const char *engine_report(enum engine_end end, const char *doing, bool with_plac
     } else {
         snprintf(report.line, sizeof report.line, "PHP gave up on %s", doing);
     }
+    report.line[utf8_whole_size(report.line, strlen(report.line))] = '\0';
     return report.line;
 }
 
@@ -164,7 +154,7 @@ void engine_refuse(const char *format, ...)
     char message[LONGEST_REPORT];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(message, sizeof message, format, arguments);
+    utf8_format(message, sizeof message, format, arguments);
     va_end(arguments);
     engine.refusal = zend_throw_exception(zend_ce_error, message, 0);
 }

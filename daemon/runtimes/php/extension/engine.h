@@ -14,10 +14,8 @@ enum engine_end {
  * makes an exception fatal when there is no frame. */
 void engine_open(zend_execute_data *frame);
 
-/* Says that this process is brood's own. One that PHP code has forked ends when it comes back from
- * engine_run, so that it cannot answer in its parent's place. */
-void engine_claim_process(void);
-
+/* Runs `step`, and says how it has ended. A process that PHP code has forked ends here, so that it
+ * cannot answer in its parent's place. */
 enum engine_end engine_run(void (*step)(void *context), void *context);
 
 /* The same, for a call of a Closure with no arguments. */

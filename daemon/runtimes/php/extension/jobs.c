@@ -4,6 +4,7 @@
 #include "daemon/runtimes/php/extension/engine.h"
 #include "daemon/runtimes/php/extension/lines.h"
 #include "daemon/runtimes/php/extension/reply.h"
+#include "daemon/runtimes/php/extension/streams.h"
 
 enum { FEW_ARGUMENTS = 8 };
 
@@ -30,8 +31,8 @@ static void call_and_reply(void *context)
         return;
     zval few[FEW_ARGUMENTS], result;
     zval *arguments = count <= FEW_ARGUMENTS ? few : safe_emalloc(count, sizeof(zval), 0);
-    while (made < count && arguments_convert(function->name, code, made, brood_arg(call->job, made),
-                                             &arguments[made]))
+    while (made < count &&
+           arguments_convert(function->name, code, call->job, made, &arguments[made]))
         made++;
     if (made == count) {
         zend_fcall_info info = {.size = sizeof info,
@@ -45,6 +46,7 @@ static void call_and_reply(void *context)
     }
     while (made)
         zval_ptr_dtor(&arguments[--made]);
+    streams_close_all();
     if (arguments != few)
         efree(arguments);
 }

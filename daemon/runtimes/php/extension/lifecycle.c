@@ -136,13 +136,6 @@ static int freeze(brood_module *section, void *context)
     return engine_conclude(section, engine_run(freeze_values, NULL), "the freeze");
 }
 
-static int start(brood_module *section, void *context)
-{
-    (void)section, (void)context;
-    engine_claim_process();
-    return 0;
-}
-
 static void shut_down(void *unused)
 {
     if (!application_has_served())
@@ -165,7 +158,6 @@ API_FUNCTION(lifecycle_serve)
                                                          .build = build,
                                                          .finish = finish,
                                                          .freeze = freeze,
-                                                         .start = start,
                                                          .exit = leave,
                                                          .dump_stack = stack_dump};
     if (engine_section()) {

@@ -1,48 +1,46 @@
 #include "daemon/runtimes/php/extension/lines.h"
 
-#include <string.h>
+#include "ipc/utf8.h"
 
-enum { LONGEST = 1900 };
+#include <brood/host.h>
+#include <string.h>
 
 static struct {
     size_t size;
-    char text[LONGEST];
+    char text[8192];
 } unfinished;
-
-static void log_line(brood_level level, const char *prefix, const char *text, size_t size)
-{
-    char line[LONGEST];
-    for (size_t i = 0; i < size; i++)
-        line[i] = (char)(text[i] ?: ' ');
-    brood_log(level, "%s%.*s", prefix, (int)size, line);
-}
 
 void lines_log(brood_level level, const char *prefix, const char *text, size_t size)
 {
     for (const char *end = text + size; text < end;) {
-        size_t most = end - text < LONGEST ? (size_t)(end - text) : LONGEST;
-        const char *newline = memchr(text, '\n', most);
-        size_t length = newline ? (size_t)(newline - text) : most;
-        if (length)
-            log_line(level, prefix, text, length);
-        text += length + (newline != NULL);
+        const char *line_end = memchr(text, '\n', (size_t)(end - text)) ?: end;
+        if (line_end > text)
+            brood_host_log(level, prefix, text, (size_t)(line_end - text));
+        text = line_end + 1;
     }
+}
+
+static void log_unfinished(size_t size)
+{
+    brood_host_log(BROOD_INFO, "output: ", unfinished.text, size);
+    unfinished.size -= size;
+    memmove(unfinished.text, unfinished.text + size, unfinished.size);
 }
 
 void lines_print(const char *text, size_t size)
 {
     for (size_t i = 0; i < size; i++) {
-        if (text[i] == '\n' || unfinished.size == LONGEST)
+        if (text[i] == '\n')
             lines_flush();
-        if (text[i] != '\n')
+        else
             unfinished.text[unfinished.size++] = text[i];
+        if (unfinished.size == sizeof unfinished.text)
+            log_unfinished(utf8_whole_size(unfinished.text, unfinished.size));
     }
 }
 
 void lines_flush(void)
 {
-    if (!unfinished.size)
-        return;
-    log_line(BROOD_INFO, "output: ", unfinished.text, unfinished.size);
-    unfinished.size = 0;
+    if (unfinished.size)
+        log_unfinished(unfinished.size);
 }

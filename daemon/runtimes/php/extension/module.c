@@ -27,7 +27,7 @@ static API_FUNCTION(progress)
         brood_progress(engine_section(), (uint64_t)MAX(done, 0), (uint64_t)MAX(total, 0));
 }
 
-static API_FUNCTION(log_text)
+static API_FUNCTION(write_log)
 {
     static const char *const levels[] = {
         [BROOD_ERROR] = "error", [BROOD_WARNING] = "warning", [BROOD_INFO] = "info"};
@@ -81,7 +81,7 @@ static const zend_function_entry functions[] = {
     ZEND_NS_NAMED_FE("Brood", row, tables_row, row_types)
     ZEND_NS_NAMED_FE("Brood", rows, tables_rows, rows_types)
     ZEND_NS_NAMED_FE("Brood", progress, progress, progress_types)
-    ZEND_NS_NAMED_FE("Brood", log, log_text, log_types)
+    ZEND_NS_NAMED_FE("Brood", log, write_log, log_types)
     ZEND_NS_NAMED_FE("Brood", before_freeze, hooks_before_freeze, hook_types)
     ZEND_NS_NAMED_FE("Brood", on_worker_start, hooks_on_worker_start, hook_types)
     ZEND_NS_NAMED_FE("Brood", on_worker_exit, hooks_on_worker_exit, hook_types)

@@ -7,8 +7,6 @@
 #include <zend_enum.h>
 #pragma GCC visibility pop
 
-enum { MAX_DEPTH = 64 };
-
 static void write_value(brood_job *job, zval *value, unsigned depth);
 
 /* PHP turns the key "7" into a number, so a map's keys all go back as strings. */
@@ -114,7 +112,7 @@ static void write_object(brood_job *job, zval *value, unsigned depth)
 /* jsonSerialize may change any variable, so the container is held meanwhile. */
 static void write_container(brood_job *job, zval *value, unsigned depth)
 {
-    if (depth == MAX_DEPTH) {
+    if (depth == BROOD_HOST_MAX_DEPTH) {
         engine_refuse("the job returned a value that contains itself or is nested over 64 deep");
         return;
     }

@@ -82,7 +82,7 @@ static void reopen_files(void)
 
 static _Noreturn void rehearse(brood_module *section, const char *url, FILE *notes)
 {
-    engine_claim_process();
+    brood_host_claim_process();
     reopen_files();
     leftovers_forget();
     ownership_draw_line();

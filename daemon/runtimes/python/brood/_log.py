@@ -2,7 +2,6 @@
 
 That way is open in the sandbox too, and no two workers' lines are mixed.
 """
-import codecs
 import io
 import sys
 from threading import get_ident
@@ -14,26 +13,15 @@ if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 _LEVELS = {"error": 0, "warning": 1, "info": 2}
-_LONGEST = 1900  # bytes; the log would cut a longer line
-
-
-def _send(line: bytes, level: int) -> None:
-    line = line.replace(b"\0", b"\\x00")
-    start = 0
-    while len(line) - start > _LONGEST:
-        # This leaves out a character that the limit would cut in two.
-        end = start + codecs.utf_8_decode(line[start:start + _LONGEST], "replace", False)[1]
-        _native.log(level, line[start:end])
-        start = end
-    _native.log(level, line[start:])
+_LONGEST = 1800  # bytes of a line that are held back until its end comes
 
 
 def _send_output(line: bytes) -> None:
-    _send(b"output: " + line.strip(b"\r"), _LEVELS["info"])
+    _native.log(_LEVELS["info"], "output: ", line.strip(b"\r"))
 
 
 def log(text: str, level: str) -> None:
-    _send(text.encode(errors="backslashreplace"), _LEVELS[level])
+    _native.log(_LEVELS[level], "", text.encode(errors="backslashreplace"))
 
 
 class _Lines(io.RawIOBase):

@@ -1,33 +1,20 @@
 #include "daemon/runtimes/python/extension/glue.h"
 
-#include <pthread.h>
 #include <stdarg.h>
 
 static PyObject *module;
 static PyThreadState *main_thread;
 static brood_module *current;
-static bool is_forked;
-
-static void note_fork(void)
-{
-    is_forked = true;
-}
 
 void glue_open(PyObject *host)
 {
     module = api_hold(host);
     main_thread = PyEval_SaveThread();
-    pthread_atfork(NULL, NULL, note_fork);
-}
-
-void glue_begin_in_worker(void)
-{
-    is_forked = false;
 }
 
 void glue_end_if_forked(void)
 {
-    if (!is_forked)
+    if (!brood_host_is_forked())
         return;
     OWNED PyObject *error = glue_take_exception();
     Py_DecRef(glue_call("end_child", "(O)", error ?: Py_None));
@@ -81,11 +68,14 @@ const char *glue_report(const char *doing)
     OWNED PyObject *error = glue_take_exception();
     OWNED PyObject *words = glue_call("report", "(Os)", error, doing);
     const char *text = words ? PyBytes_AsString(words) : NULL;
-    /* With no memory left, even the report fails. */
-    if (!text)
+    /* With no memory left, even the report fails, and it may have claimed the error before that. */
+    if (!text) {
         text = PyErr_GivenExceptionMatches(error, PyExc_MemoryError)
                    ? "MemoryError"
                    : "an exception that cannot be put into words";
+        if (brood_host_claim_error())
+            brood_log(BROOD_ERROR, "%s failed: %s", doing, text);
+    }
     PyErr_Clear();
     snprintf(line, sizeof line, "%s", text);
     return line;

@@ -11,9 +11,6 @@
 /* Takes a reference to that module, and lets go of the GIL. */
 void glue_open(PyObject *host);
 
-/* In a new worker, which is thus told apart from the processes that users' code forks. */
-void glue_begin_in_worker(void);
-
 /* After users' code has run. A process that it has forked must not go on in its parent's place, so
  * it exits here, with the status that the pending exception calls for. */
 void glue_end_if_forked(void);

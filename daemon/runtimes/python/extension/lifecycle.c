@@ -67,7 +67,6 @@ static int start(brood_module *section, void *context)
         glue_enter(section);
     else
         PyOS_AfterFork_Child();
-    glue_begin_in_worker();
     is_worker = true;
     int status = conclude(section, glue_call("start", "()"), "the worker's start");
     glue_leave();

@@ -32,10 +32,11 @@ static PyObject *log_line(PyObject *self, PyObject *arguments)
 {
     (void)self;
     int level;
-    const char *line;
-    if (!PyArg_ParseTuple(arguments, "iy", &level, &line))
+    const char *prefix, *text;
+    Py_ssize_t size;
+    if (!PyArg_ParseTuple(arguments, "isy#", &level, &prefix, &text, &size))
         return NULL;
-    brood_log((brood_level)level, "%s", line);
+    brood_host_log((brood_level)level, prefix, text, (size_t)size);
     return api_hold(Py_None);
 }
 

@@ -2,8 +2,6 @@
 
 #include "daemon/runtimes/python/extension/glue.h"
 
-enum { MAX_DEPTH = 64 };
-
 static bool write_value(brood_job *job, PyObject *value, unsigned depth);
 
 static bool refuse(const char *cause)
@@ -85,7 +83,7 @@ static bool write_dict(brood_job *job, PyObject *dict, unsigned depth)
 
 static bool write_container(brood_job *job, PyObject *value, unsigned depth)
 {
-    if (depth == MAX_DEPTH)
+    if (depth == BROOD_HOST_MAX_DEPTH)
         return refuse("a value that contains itself or is nested over 64 deep");
     if (PyDict_CheckExact(value))
         return write_dict(job, value, depth);

@@ -66,53 +66,57 @@ static PyObject *to_list(PyObject *handle, const brood_row *const *rows, size_t 
     return api_hold(list);
 }
 
-/* The arguments are a table and a str. */
-static bool read_key(PyObject *const *arguments, Py_ssize_t count, brood_str *key)
+/* These two return NULL either with an exception set, or with the fault of the key in `error`. */
+
+static PyObject *find_first(PyObject *handle, brood_str key, const char **error)
 {
-    Py_ssize_t size = 0;
-    key->ptr =
-        count == 2 || PyErr_BadArgument() ? PyUnicode_AsUTF8AndSize(arguments[1], &size) : NULL;
-    key->len = (size_t)size;
-    return key->ptr;
+    const brood_row *row = brood_row_find(table_of(handle), key.ptr, key.len, error);
+    if (*error)
+        return NULL;
+    return row ? to_dict(handle, row) : api_hold(Py_None);
 }
 
-static PyObject *malformed(PyObject *const *arguments, const char *cause)
+static PyObject *find_all(PyObject *handle, brood_str key, const char **error)
 {
-    return PyErr_Format(PyExc_ValueError, "%R is no key of the table %R: %s", arguments[1],
-                        PyTuple_GetItem(arguments[0], NAME), cause);
+    const brood_table *table = table_of(handle);
+    size_t count = brood_rows_find(table, key.ptr, key.len, NULL, 0, error);
+    if (*error)
+        return NULL;
+    const brood_row **rows = calloc(count + 1, sizeof(void *));
+    if (!rows)
+        return PyErr_NoMemory();
+    brood_rows_find(table, key.ptr, key.len, rows, count, NULL);
+    PyObject *list = to_list(handle, rows, count);
+    free(rows);
+    return list;
+}
+
+/* The arguments are a table and a str. */
+static inline PyObject *look_up(PyObject *const *arguments, Py_ssize_t count,
+                                typeof(find_first) *find)
+{
+    Py_ssize_t size;
+    const char *key =
+        count == 2 || PyErr_BadArgument() ? PyUnicode_AsUTF8AndSize(arguments[1], &size) : NULL;
+    if (!key)
+        return NULL;
+    const char *error;
+    PyObject *found = find(arguments[0], (brood_str){key, (size_t)size}, &error);
+    return error ? PyErr_Format(PyExc_ValueError, "%R is no key of the table %R: %s", arguments[1],
+                                PyTuple_GetItem(arguments[0], NAME), error)
+                 : found;
 }
 
 PyObject *tables_row(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)self;
-    brood_str key;
-    const char *error;
-    if (!read_key(arguments, count, &key))
-        return NULL;
-    const brood_row *row = brood_row_find(table_of(arguments[0]), key.ptr, key.len, &error);
-    if (error)
-        return malformed(arguments, error);
-    return row ? to_dict(arguments[0], row) : api_hold(Py_None);
+    return look_up(arguments, count, find_first);
 }
 
 PyObject *tables_rows_of_key(PyObject *self, PyObject *const *arguments, Py_ssize_t count)
 {
     (void)self;
-    brood_str key;
-    const char *error;
-    if (!read_key(arguments, count, &key))
-        return NULL;
-    const brood_table *table = table_of(arguments[0]);
-    size_t found = brood_rows_find(table, key.ptr, key.len, NULL, 0, &error);
-    if (error)
-        return malformed(arguments, error);
-    const brood_row **rows = calloc(found + 1, sizeof(void *));
-    if (!rows)
-        return PyErr_NoMemory();
-    brood_rows_find(table, key.ptr, key.len, rows, found, NULL);
-    PyObject *list = to_list(arguments[0], rows, found);
-    free(rows);
-    return list;
+    return look_up(arguments, count, find_all);
 }
 
 PyObject *tables_next_rows(PyObject *self, PyObject *arguments)

@@ -1,7 +1,7 @@
 #include "daemon/runtimes/python/extension/walk.h"
 
 #include "daemon/runtimes/python/extension/immortal.h"
-#include "daemon/runtimes/python/extension/visited.h"
+#include "daemon/util/address_set.h"
 #include "ipc/array.h"
 
 #include <dlfcn.h>
@@ -25,7 +25,7 @@ struct walk {
     bool makes_immortal;
     PyObject *specials; /* {type: function}, for the types whose instances need Python's help */
     int (*assign_version_tag)(PyTypeObject *type);
-    struct visited *visited;
+    struct address_set *visited;
     struct kind kinds[KINDS]; /* those met last, by their addresses */
     /* Objects that have been met and not yet looked into. The walk owns a reference to each. */
     PyObject **stack;
@@ -86,9 +86,10 @@ static int no_memory(void)
 static int meet(PyObject *object, void *context)
 {
     struct walk *walk = context;
-    enum visited_answer answer = object ? visited_add(walk->visited, object) : VISITED_BEFORE;
-    if (answer != VISITED_NEW)
-        return answer == VISITED_BEFORE ? 0 : no_memory();
+    enum address_set_answer answer =
+        object ? address_set_add(walk->visited, object) : ADDRESS_SET_KNOWN;
+    if (answer != ADDRESS_SET_NEW)
+        return answer == ADDRESS_SET_KNOWN ? 0 : no_memory();
     if (is_atom(object)) {
         fill_atom(object);
         settle(walk, object);
@@ -187,14 +188,14 @@ PyObject *walk_all(PyObject *self, PyObject *arguments)
                           &makes_immortal))
         return NULL;
     walk.makes_immortal = makes_immortal;
-    if (!(walk.visited = visited_open()))
+    if (!(walk.visited = address_set_new()))
         return PyErr_NoMemory();
 
     /* The list of roots itself is to be freed. */
-    int result = visited_add(walk.visited, roots) == VISITED_NO_MEMORY ? no_memory() : 0;
+    int result = address_set_add(walk.visited, roots) == ADDRESS_SET_NO_MEMORY ? no_memory() : 0;
     for (Py_ssize_t i = 0; result == 0 && i < PyList_Size(roots); i++)
         result = walk_from(&walk, PyList_GetItem(roots, i));
     free(walk.stack);
-    visited_close(walk.visited);
+    address_set_free(walk.visited);
     return result == 0 ? api_hold(Py_None) : NULL;
 }
