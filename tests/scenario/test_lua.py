@@ -233,7 +233,7 @@ def test_bad_jobs_among_good_ones_each_run_once(daemon, folder):
     daemon.start(lua_section(daemon, EVAL) + pool(workers=2, timeout="1s", max_memory="32M"))
     bad = {
         "while true do pcall(function() while true do end end) end": "TIMEOUT",
-        "local t = {}; while true do t[#t + 1] = ('x'):rep(1 << 20) end": "CRASHED",
+        "local held = ('x'):rep(1 << 16):rep(600); while true do end": "CRASHED",
         "os.exit(3)": "CRASHED",
         "error('no')": "ERR",
     }
