@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sched.h>
 #include <stdalign.h>
 #include <stdatomic.h>
 #include <sys/mman.h>
@@ -16,6 +17,7 @@ struct channel_shared {
         _Atomic uint32_t read;
         _Atomic uint32_t awaited;
         _Atomic uint32_t origins[2]; /* only the broker's */
+        _Atomic uint32_t cpu;        /* only the worker's */
     } sides[2];
     alignas(CACHE_LINE) _Atomic uint64_t claim; /* claim_word(the first unstarted job) */
     _Atomic uint64_t cancelled;                 /* claim_word(a job), or 0 */
@@ -209,4 +211,15 @@ void channel_cancel(struct channel *channel, uint32_t number)
 bool channel_is_cancelled(const struct channel *channel, uint32_t number)
 {
     return channel->shared->cancelled == claim_word(number);
+}
+
+void channel_note_cpu(struct channel *channel)
+{
+    atomic_store_explicit(&channel->shared->sides[CHANNEL_WORKER].cpu, (uint32_t)sched_getcpu(),
+                          memory_order_relaxed);
+}
+
+unsigned channel_worker_cpu(const struct channel *channel)
+{
+    return channel->shared->sides[CHANNEL_WORKER].cpu;
 }

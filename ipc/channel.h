@@ -83,3 +83,7 @@ uint32_t channel_take_back(struct channel *channel, uint32_t oldest, uint32_t en
 /* The broker says that nobody wants the rest of a job's reply, and the worker asks. */
 void channel_cancel(struct channel *channel, uint32_t number);
 bool channel_is_cancelled(const struct channel *channel, uint32_t number);
+
+/* The worker says which CPU it is on, and the broker asks. The answer may be any number. */
+void channel_note_cpu(struct channel *channel);
+unsigned channel_worker_cpu(const struct channel *channel);

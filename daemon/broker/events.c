@@ -13,7 +13,7 @@ static double paused_seconds;
 static bool is_hurried;
 static ev_idle hurry;
 
-static void read_clock(void)
+void events_read_clock(void)
 {
     double now = clock_seconds() - paused_seconds;
     if (now - events_now >= PAUSE_SECONDS)
@@ -31,7 +31,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 {
     (void)watcher, (void)events;
     is_hurried = false;
-    read_clock();
+    events_read_clock();
     run_pass();
     if (is_hurried)
         ev_idle_start(loop, &hurry);
@@ -42,7 +42,7 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
 static void after_sleep(struct ev_loop *loop, ev_check *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
-    read_clock();
+    events_read_clock();
     run_awake();
 }
 

@@ -12,6 +12,9 @@
  * therefore fire early by this clock, so whoever acts on a deadline looks at the time first. */
 extern double events_now;
 
+/* Brings events_now up to date, as the loop does before each pass and after each sleep. */
+void events_read_clock(void);
+
 /* Makes the loop, which calls `pass` before each sleep and `awake` after it. False on failure. */
 bool events_init(void (*pass)(void), void (*awake)(void));
 

@@ -14,15 +14,17 @@ struct spin {
     uint64_t resume_ns;
 };
 
-/* False, without yielding, when the caller should sleep. */
-static inline bool spin_once(struct spin *spin)
+/* `now_ns` holds the time, before and after. False, without yielding, when the caller should sleep.
+ */
+static inline bool spin_once(struct spin *spin, uint64_t *now_ns)
 {
     const uint64_t long_yield_ns = 500000, longest_counted_ns = 20000000;
-    uint64_t began = clock_ns();
+    uint64_t began = *now_ns;
     if (began < spin->resume_ns)
         return false;
     sched_yield();
-    uint64_t lost = clock_ns() - began;
+    *now_ns = clock_ns();
+    uint64_t lost = *now_ns - began;
     if (lost > long_yield_ns)
         spin->resume_ns = began + 50 * (lost < longest_counted_ns ? lost : longest_counted_ns);
     return true;

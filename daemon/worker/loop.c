@@ -88,13 +88,15 @@ static void wait_for(struct loop *loop, enum channel_event event)
         return;
     tell_broker(loop, CHANNEL_BYTES);
     /* The time that a job waits for its client does not make it slow. */
-    uint64_t began = clock_ns(), job_began = atomic_exchange(&sampler_began_ns, 0);
+    uint64_t began = clock_ns(), now = began, job_began = atomic_exchange(&sampler_began_ns, 0);
     while (!channel_has(loop->channel, event))
-        if (loop->short_waits < 2 || clock_ns() - began > SPIN_NS || !spin_once(&loop->spin))
+        if (loop->short_waits < 2 || now - began > SPIN_NS || !spin_once(&loop->spin, &now)) {
             sleep_until(loop, event);
+            now = clock_ns();
+        }
     if (job_began)
-        sampler_note_start(job_began + clock_ns() - began);
-    loop->short_waits = clock_ns() - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
+        sampler_note_start(job_began + now - began);
+    loop->short_waits = now - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
 }
 
 static void send_header(struct loop *loop, struct frame frame, const char *payload)
@@ -312,6 +314,7 @@ void loop_run(struct channel *channel, const struct conf *conf, const struct job
     running = &loop;
     for (;;) {
         wait_for(&loop, CHANNEL_BYTES);
+        channel_note_cpu(channel);
         channel_read(channel, &loop.inbox);
         tell_broker(&loop, CHANNEL_ROOM | CHANNEL_DRAINED);
         run_inbox(&loop);

@@ -42,8 +42,9 @@ def peers(bench):
     best, name = max((bench.median(RATE, case, name), name) for case in cases for name in prefork)
     bench.target(f"50 connections: rate over the best prefork peer's ({name})",
                  bench.median(RATE, MANY, "brood") / best, at_least=3)
-    bench.target("50 connections: rate over Redis's", bench.ratio(RATE, MANY, "brood", "Redis"),
-                 at_least=0.9)
+    for case in "4 connections", MANY:
+        bench.target(f"{case}: rate over Redis's", bench.ratio(RATE, case, "brood", "Redis"),
+                     at_least=0.9)
     bench.target("1 connection: rate over php-fpm's",
                  bench.ratio(RATE, "1 connection", "brood", "php-fpm"), at_least=1)
 

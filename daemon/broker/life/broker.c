@@ -35,7 +35,8 @@ static void stop(void)
     events_hurry();
 }
 
-/* Jobs go out before replies are written, so that workers run while the broker writes. */
+/* Jobs go out before replies are written, so that workers run while the broker writes. The replies
+ * to quick jobs go out in the same pass, so that their clients run while the broker reads. */
 static void pass(void)
 {
     handover_collect_all();
@@ -47,7 +48,14 @@ static void pass(void)
     }
     pool_tend_all(reload_is_hopeful());
     connection_flush_all();
-    handover_await_all();
+    if (handover_spin()) {
+        events_read_clock();
+        handover_collect_all();
+        connection_flush_all();
+        events_hurry();
+    } else {
+        handover_await_all();
+    }
     if (reload.state == RELOAD_STOPPING && TAILQ_EMPTY(&generations) && TAILQ_EMPTY(&pools) &&
         !reaper_has_strays())
         ev_break(EV_DEFAULT_UC, EVBREAK_ALL);

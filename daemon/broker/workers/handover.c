@@ -3,9 +3,25 @@
 #include "daemon/broker/events.h"
 #include "daemon/broker/invariant.h"
 #include "daemon/broker/policy.h"
+#include "daemon/broker/workers/placement.h"
 #include "daemon/util/spin.h"
 
-#define SPIN_SECONDS 30e-6
+#define SPIN_SECONDS 30e-6 /* for the replies to a quick batch */
+#define POLL_SECONDS 25e-6 /* for the next job, once all have been answered */
+
+enum {
+    MOST_POLLS_SKIPPED = 255,
+    SLIGHT_LOAD_NS = 4000, /* less than the broker spends on a job's two system calls */
+};
+
+/* A client that waits for each reply often sends its next job sooner than the broker could fall
+ * asleep and be woken, so the broker polls for that job. Each poll in vain doubles the number of
+ * chances that it then lets pass, so light traffic costs next to nothing. */
+static struct {
+    enum { POLL_OFF, POLL_DUE, POLL_RUNNING } state;
+    double until;
+    unsigned skips, skips_left;
+} polling;
 
 /* If the socket is full of bells, one more is not needed. */
 static void ring_if_asleep(struct worker *worker)
@@ -19,6 +35,9 @@ void handover_send(struct worker *worker)
     batch_publish(&worker->batch);
     ring_if_asleep(worker);
     deadlines_arm(worker);
+    if (polling.state == POLL_RUNNING)
+        polling.skips = 0;
+    polling.state = POLL_DUE;
 }
 
 void handover_collect(struct worker *worker)
@@ -51,24 +70,41 @@ void handover_collect_all(void)
     }
 }
 
-/* Whether to pass again in place of sleeping, since quick jobs have only just been handed over. */
-static bool keeps_spinning(void)
+bool handover_spin(void)
 {
     static struct spin spin;
     for (struct worker *worker = worker_first_busy(); worker; worker = worker_next_busy(worker)) {
         struct batch *batch = &worker->batch;
-        if (batch->load < POLICY_SHARE_NS && events_now - batch->progress_at < SPIN_SECONDS)
-            return channel_has(&batch->channel, CHANNEL_BYTES) || spin_once(&spin);
+        if (batch->load >= POLICY_SHARE_NS || events_now - batch->progress_at >= SPIN_SECONDS)
+            continue;
+        if (batch->load < SLIGHT_LOAD_NS)
+            placement_join(channel_worker_cpu(&batch->channel));
+        return channel_has(&batch->channel, CHANNEL_BYTES) ||
+               spin_once(&spin, &(uint64_t){clock_ns()});
     }
     return false;
 }
 
+static bool keeps_polling(void)
+{
+    if (polling.state == POLL_DUE && polling.skips_left) {
+        polling.skips_left--;
+        polling.state = POLL_OFF;
+    } else if (polling.state == POLL_DUE) {
+        polling.until = events_now + POLL_SECONDS;
+        polling.state = POLL_RUNNING;
+    } else if (polling.state == POLL_RUNNING && events_now > polling.until) {
+        polling.skips_left = polling.skips = (2 * polling.skips + 1) & MOST_POLLS_SKIPPED;
+        polling.state = POLL_OFF;
+    }
+    return polling.state == POLL_RUNNING;
+}
+
 void handover_await_all(void)
 {
-    if (keeps_spinning()) {
+    /* A poll does not yield, so it would keep a busy worker from the broker's CPU. */
+    if (!worker_first_busy() && keeps_polling())
         events_hurry();
-        return;
-    }
     for (struct worker *worker = worker_first_busy(); worker; worker = worker_next_busy(worker))
         if (!batch_await(&worker->batch))
             events_hurry();
