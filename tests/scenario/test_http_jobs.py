@@ -149,3 +149,18 @@ def test_a_token_is_required_on_tcp_and_a_reload_reads_it_again(daemon):
         assert daemon.command("reload").returncode == 0
         assert [visitor.ask("/jobs", Authorization=f"Bearer {token}").status
                 for token in ["old", "new"]] == [401, 200]
+
+
+def test_a_slow_request_does_not_delay_the_next_on_its_connection(daemon):
+    daemon.start(f"[module:probe]\npath = {MODULES}/probe.so\n" + jobs_pool("main", workers=1))
+    with Visitor(daemon.socket) as used, Visitor(daemon.socket) as fresh, \
+            Visitor(daemon.socket) as holder:
+        assert used.ask("/jobs/pid", "POST", b'["20"]').status == 200
+        holder.send(request("/jobs/mark", "POST", b'["held", "gate"]'))
+        wait_for(lambda: marks(daemon))
+        for place, visitor in enumerate([used, fresh], 1):
+            visitor.send(request("/jobs/mark", "POST", b'["%d"]' % place))
+            wait_for(lambda: daemon.pool()["queued"] == place)
+        write(daemon, "gate")
+        assert [visitor.read().status for visitor in (holder, used, fresh)] == [200] * 3
+    assert marks(daemon) == ["held", "1", "2"]

@@ -22,14 +22,16 @@ static struct http_client *client_of(struct job *job)
     return CONTAINER_OF(request_of(job)->connection, struct http_client, connection);
 }
 
-static void finish(struct job *job, enum outcome outcome, uint32_t cost)
+/* A proxy sends any visitor's request down any of its connections. So a connection is charged only
+ * the expected cost, or one visitor's slow request would delay the next visitor's. */
+static void finish(struct job *job, enum outcome outcome)
 {
     struct http_client *client = client_of(job);
     if (client->reply_file)
         close(client->reply_file);
     client->reply_file = 0;
     http_request_clear(&client->request, false);
-    source_finish(job, outcome, cost);
+    source_finish(job, outcome, job->cost);
     request_complete_with(request_of(job), NULL, 0);
 }
 
@@ -43,7 +45,7 @@ static void fail(struct job *job, enum outcome outcome, const char *cause)
     char text[LOG_LINE_MAX + 32];
     snprintf(text, sizeof text, "%s %s", job_outcome_word(outcome), cause);
     http_response_fail(&client_of(job)->response, statuses[outcome], text);
-    finish(job, outcome, 0);
+    finish(job, outcome);
 }
 
 static enum job_room make_room(struct job *job, size_t size, bool may_wait, char **room)
@@ -124,7 +126,7 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
         http_response_fail(&client->response, 500, "ERR the broker has no memory for the response");
     else if (!is_error)
         http_response_end(&client->response);
-    finish(job, !is_lost && is_refusal(client) ? OUTCOME_ERROR : reply->outcome, reply->cost);
+    finish(job, !is_lost && is_refusal(client) ? OUTCOME_ERROR : reply->outcome);
     return true;
 }
 
