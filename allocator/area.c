@@ -18,7 +18,7 @@ void heap_area_place(struct area *threads, struct area *chunks, struct area *blo
         struct area *area;
         size_t capacity, gap_max;
     } plan[] = {
-        {threads, capacity / 256, top / 16},
+        {threads, capacity / 64, top / 16},
         {chunks, capacity / 32, capacity / 64},
         {blocks, capacity, capacity / 64},
     };

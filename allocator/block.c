@@ -6,6 +6,7 @@
 #include "allocator/generation.h"
 #include "allocator/lock.h"
 #include "allocator/remote.h"
+#include "allocator/run.h"
 #include "allocator/span.h"
 #include "allocator/thread.h"
 
@@ -43,21 +44,16 @@ static void *alloc_large(size_t alignment, size_t size, size_t spare_units, size
     void *block = NULL;
     if (span) {
         span->block_units = (uint32_t)units_of(size);
-        heap_unit_retag(span->unit, heap.nobody | CLASS_LARGE);
-        block = slot_hand_out(unit_start(span->unit));
+        heap_unit_retag(span->unit, heap.nobody, CLASS_LARGE);
+        block = slot_hand_out(span->unit * UNIT_GRANULES);
     }
     heap_unlock();
     return or_no_memory(block);
 }
 
-void *heap_take_from_run(struct bin *bin)
-{
-    return run_take(bin);
-}
-
 void *heap_refuse_cached(const struct bin *bin, void *slot)
 {
-    slot_hand_out(slot);
+    slot_hand_out(granule_of(slot));
     heap_die_of_link(&bin->key, slot);
 }
 
@@ -118,34 +114,6 @@ void heap_check_size(const void *block, size_t alignment, size_t size)
         heap_die("wrong size in a sized free of", block);
 }
 
-static ALWAYS_INLINE void put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word,
-                                     uint64_t rest)
-{
-    struct run *run = run_holding(offset_of(block) / UNIT);
-    run_put(run, &bin->key, block);
-    poke(word, rest);
-    if (unlikely(run->room == 1 || run->room == run->capacity))
-        heap_bin_settle(bin, run, run->room == 1);
-}
-
-/* A thread may also come by full runs of a class that it has never used. */
-__attribute__((noinline)) static void put_without_cache(void *block, _Atomic uint64_t *word,
-                                                        uint64_t rest)
-{
-    unsigned size_class = class_at(offset_of(block) / UNIT);
-    struct bin *bin = heap_bin_open(heap_self, size_class);
-    heap_bin_missed_cache(size_class);
-    put_in_run(block, bin, word, rest);
-}
-
-void heap_put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
-{
-    if (likely(has_cache(bin)))
-        put_in_run(block, bin, word, rest);
-    else
-        put_without_cache(block, word, rest);
-}
-
 static void free_large(void *block)
 {
     size_t offset = offset_of(block), unit = offset / UNIT;
@@ -154,7 +122,7 @@ static void free_large(void *block)
     if (class_of_block(block, USE_FREE) != CLASS_LARGE)
         heap_die_of_pointer(USE_FREE, block);
     poke(live_word(offset), 0);
-    heap_unit_retag(unit, heap.nobody | CLASS_NONE);
+    heap_unit_retag(unit, heap.nobody, CLASS_NONE);
     heap_span_release(unit, run_at(unit)->units);
     heap_unlock();
 }
@@ -216,7 +184,7 @@ static void move_bytes(char *to, char *from, size_t size)
     }
 }
 
-void *heap_resize(void *block, size_t size)
+__attribute__((noinline)) static void *resize_slowly(void *block, size_t size)
 {
     unsigned size_class = class_of_block(block, USE_REALLOC);
     if (size_class == class_for(GRANULE, size) &&
@@ -226,6 +194,34 @@ void *heap_resize(void *block, size_t size)
     void *moved = alloc_successor(old_size, size);
     if (moved) {
         move_bytes(moved, block, smaller(size, old_size));
+        heap_free(block);
+    }
+    return moved;
+}
+
+/* For two slots. Most are so short that a call to memcpy would cost more than the copy. */
+static inline void copy_slot(char *to, char *from, size_t size)
+{
+    if (size > 4 * GRANULE) {
+        memcpy(to, from, size);
+        return;
+    }
+    for (size_t done = 0; done < size; done += GRANULE)
+        memcpy(to + done, opaque(from + done), GRANULE);
+}
+
+void *heap_resize(void *block, size_t size)
+{
+    struct own_block own;
+    if (unlikely(size > TABLED_MAX || !find_own_block(block, &own)))
+        return resize_slowly(block, size);
+    struct thread_heap *self = heap_self;
+    size_t offset = tabled_bin(self, size);
+    if (bin_at(self, offset) == own.bin)
+        return block;
+    void *moved = heap_alloc_in_bin(self, offset, size, heap_alloc_slowly);
+    if (likely(moved)) {
+        copy_slot(moved, block, smaller(size, class_size(heap_bin_class(self, own.bin))));
         heap_free(block);
     }
     return moved;

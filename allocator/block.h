@@ -3,7 +3,6 @@
 #pragma once
 
 #include "allocator/bin.h"
-#include "allocator/run.h"
 
 /* `alignment` is a power of two. */
 void *heap_alloc_aligned(size_t alignment, size_t size);
@@ -19,11 +18,8 @@ bool heap_trim(void);
 
 void *heap_alloc_slowly(size_t size);
 void heap_free_slowly(void *block);
-void *heap_take_from_run(struct bin *bin);
 /* Aborts. It is not declared so, because a jump to it spares malloc a stack frame. */
 void *heap_refuse_cached(const struct bin *bin, void *slot);
-/* `rest` is the block's word of the live bitmap, less the block. */
-void heap_put_in_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest);
 
 /* Keeps gcc from working the pointer out anew for each use. */
 static inline void *opaque(void *pointer)
@@ -32,14 +28,15 @@ static inline void *opaque(void *pointer)
     return pointer;
 }
 
-/* `offset` is that of the size's bin. */
-static ALWAYS_INLINE void *heap_alloc_in_bin(struct thread_heap *self, size_t offset, size_t size,
-                                             void *(*otherwise)(size_t size))
+static inline struct bin *bin_at(struct thread_heap *self, size_t offset)
 {
-    struct bin *bin = opaque((char *)self->bins + offset);
-    if (unlikely(cache_is_empty(bin)))
-        return likely(bin->runs) ? heap_take_from_run(bin) : otherwise(size);
-    struct cached_slot top = cache_pop(self, bin);
+    return (struct bin *)((char *)self->bins + offset);
+}
+
+/* For a cache that is not empty. */
+static ALWAYS_INLINE void *alloc_cached(struct bin *bin)
+{
+    struct cached_slot top = *--bin->top;
     uint64_t live = peek(top.live_word);
     if (unlikely(!link_is_cached(&bin->key, top.slot) ||
                  test_and_put(&live, (uintptr_t)top.slot / GRANULE, true)))
@@ -49,13 +46,29 @@ static ALWAYS_INLINE void *heap_alloc_in_bin(struct thread_heap *self, size_t of
     return top.slot;
 }
 
+/* `offset` is that of the size's bin. */
+static ALWAYS_INLINE void *heap_alloc_in_bin(struct thread_heap *self, size_t offset, size_t size,
+                                             void *(*otherwise)(size_t size))
+{
+    struct bin *bin = opaque(bin_at(self, offset));
+    if (unlikely(cache_is_empty(bin)))
+        return likely(bin->runs) ? heap_bin_take(bin) : otherwise(size);
+    return alloc_cached(bin);
+}
+
+/* The offset of the bin for a size of at most TABLED_MAX. */
+static inline size_t tabled_bin(const struct thread_heap *self, size_t size)
+{
+    return self->bin_offsets[(size + GRANULE - 1) / GRANULE];
+}
+
 /* `otherwise` gets the requests that the thread cannot meet from what it has at hand. */
 static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t size))
 {
     struct thread_heap *self = heap_self;
     size_t offset;
     if (likely(size <= TABLED_MAX))
-        offset = self->bin_offsets[(size + GRANULE - 1) / GRANULE];
+        offset = tabled_bin(self, size);
     else if (size <= SMALL_MAX)
         offset = class_of(size) * sizeof(struct bin);
     else
@@ -63,32 +76,49 @@ static ALWAYS_INLINE void *heap_alloc_or(size_t size, void *(*otherwise)(size_t 
     return heap_alloc_in_bin(self, offset, size, otherwise);
 }
 
+struct own_block {
+    struct bin *bin;
+    _Atomic uint64_t *live_word;
+    uint64_t rest; /* that word, less the block */
+};
+
+/* Whether the pointer is an allocated block in one of this thread's runs, with no free pending. */
+static ALWAYS_INLINE bool find_own_block(const void *block, struct own_block *found)
+{
+    size_t granule = granule_of(block);
+    if (unlikely(granule >= atomic_load_explicit(&heap.granules, memory_order_acquire)))
+        return false;
+    assume(block);
+    struct thread_heap *self = heap_self;
+    /* What follows is one chain of loads, whose length decides how fast free is. So it starts from
+     * the address itself, and does not wait for the granule. */
+    uintptr_t address = (uintptr_t)block;
+    struct chunk *chunk = opaque((void *)(heap.chunks_origin + address / CHUNK * sizeof *chunk));
+    uint64_t offset = peek(&chunk->tags[address / UNIT % CHUNK_UNITS]) ^ self->tag;
+    found->live_word = &chunk->live[address / WORD_BYTES % CHUNK_WORDS];
+    found->rest = peek(found->live_word);
+    if (unlikely(offset >= sizeof self->bins || !test_and_put(&found->rest, granule, false)))
+        return false;
+    found->bin = bin_at(self, offset);
+    return true;
+}
+
+static ALWAYS_INLINE void free_own_block(void *block, struct own_block own)
+{
+    if (unlikely(cache_is_full(own.bin)))
+        heap_bin_overflow(block, own.bin, own.live_word, own.rest);
+    else
+        cache_free(own.bin, (struct cached_slot){block, own.live_word}, own.rest);
+}
+
 /* `otherwise` gets all but the allocated blocks of the thread's own runs. */
 static ALWAYS_INLINE void heap_free_or(void *block, void (*otherwise)(void *block))
 {
-    size_t granule = granule_of(block);
-    if (unlikely(granule >= atomic_load_explicit(&heap.granules, memory_order_acquire))) {
+    struct own_block own;
+    if (likely(find_own_block(block, &own)))
+        free_own_block(block, own);
+    else
         otherwise(block);
-        return;
-    }
-    assume(block);
-    struct thread_heap *self = heap_self;
-    struct chunk *chunk = opaque(&heap.chunks[granule / (CHUNK / GRANULE)]);
-    uint64_t size_class = peek(&chunk->tags[granule / (UNIT / GRANULE) % CHUNK_UNITS]) ^ self->tag;
-    _Atomic uint64_t *word = &chunk->live[granule / 64 % CHUNK_WORDS];
-    uint64_t rest = peek(word);
-    if (unlikely(size_class >= CLASS_COUNT || !test_and_put(&rest, granule, false))) {
-        otherwise(block);
-        return;
-    }
-    struct bin *bin = opaque(&self->bins[size_class]);
-    if (unlikely(bin->top == bin->limit)) {
-        heap_put_in_run(block, bin, word, rest);
-        return;
-    }
-    cache_push(self, bin, (struct cached_slot){block, word});
-    link_cached(&bin->key, block);
-    poke(word, rest);
 }
 
 static inline void *heap_alloc(size_t size)

@@ -151,6 +151,8 @@ static void set_up(void)
     heap.processors = heap_os_processors();
     heap.base = heap.block_area.start;
     heap.chunks = (struct chunk *)heap.chunk_area.start;
+    heap.chunks_origin =
+        (uintptr_t)heap.chunks - (uintptr_t)heap.base / CHUNK * sizeof(struct chunk);
     heap_thread_setup();
     begin_generation(HEAP_REKEY_LAZY);
     struct generation *now = (struct generation *)heap.thread_area.start;

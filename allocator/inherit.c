@@ -63,7 +63,7 @@ static void review(struct run *run)
     } else if (!is_reusable(run) &&
                room * (run->unit < heap.frozen_units ? 2 : 8) >= run->capacity) {
         unsigned size_class = class_at(run->unit);
-        heap_unit_retag(run->unit, reusable_owner() | size_class);
+        heap_unit_retag(run->unit, reusable_owner(), size_class);
         ring_add(&heap.now->reusable[size_class], run);
     }
 }

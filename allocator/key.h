@@ -18,11 +18,24 @@ typedef uint64_t link_word __attribute__((may_alias));
 #define LINK_SPREAD UINT64_C(0x9e3779b97f4a7c15)
 #define LINK_GATHER UINT64_C(0xf1de83e19937733d)
 
+/* XORs the halves of the product. With a 128-bit type gcc would tie up two more registers, which
+ * the fast paths would have to save. */
+static inline uint64_t folded_product(uint64_t a, uint64_t b)
+{
+#ifdef __x86_64__
+    uint64_t high;
+    __asm__("mulq %2" : "+a"(a), "=d"(high) : "rm"(b) : "cc");
+    return a ^ high;
+#else
+    unsigned __int128 product = (unsigned __int128)a * b;
+    return (uint64_t)product ^ (uint64_t)(product >> 64);
+#endif
+}
+
 /* `next` is one more than the index of the run's next free slot, or 0 for none. */
 static inline uint64_t link_encode(const struct link_key *key, const void *slot, uint64_t next)
 {
-    unsigned __int128 product = (unsigned __int128)((uintptr_t)slot ^ key->mask) * key->factor;
-    return (uint64_t)product ^ (uint64_t)(product >> 64) ^ next * LINK_SPREAD;
+    return folded_product((uintptr_t)slot ^ key->mask, key->factor) ^ next * LINK_SPREAD;
 }
 
 static inline uint64_t link_decode(const struct link_key *key, const void *slot, uint64_t link)

@@ -23,15 +23,17 @@
 #define UNIT ((size_t)16 << 10)
 #define CHUNK HUGE_PAGE
 #define CHUNK_UNITS (CHUNK / UNIT)
+#define UNIT_GRANULES (UNIT / GRANULE)
 #define WORD_BYTES (64 * GRANULE) /* what one word of a bitmap covers */
 #define CHUNK_WORDS (CHUNK / WORD_BYTES)
 
-/* A unit's tag is generation << 32 | thread << 8 | TAG_QUEUED | class. One comparison tells a
- * thread that it owns the run, that no fork has happened and that no free is pending there.
- * Thread 0 is nobody. A large block tags its first unit alone. */
-#define TAG_CLASS UINT64_C(0x7f)
-#define TAG_QUEUED UINT64_C(0x80) /* the unit is in an inbox */
-enum { TAG_THREAD_SHIFT = 8, TAG_GENERATION_SHIFT = 32 };
+/* A unit's tag is generation << 32 | thread << 14 | TAG_QUEUED | class << 6. One comparison tells a
+ * thread that it owns the run, that no fork has happened and that no free is pending there. What
+ * is left of the tag is then the offset of the class's bin. Thread 0 is nobody. A large block tags
+ * its first unit alone. */
+enum { TAG_CLASS_SHIFT = 6, TAG_THREAD_SHIFT = 14, TAG_GENERATION_SHIFT = 32 };
+#define TAG_CLASS (UINT64_C(0x7f) << TAG_CLASS_SHIFT)
+#define TAG_QUEUED (UINT64_C(0x80) << TAG_CLASS_SHIFT) /* the unit is in an inbox */
 
 /* Describes the span that starts at its unit. In a run that has an owner:
  *   room = slots on the free list + capacity - carved
@@ -55,6 +57,7 @@ struct run {
     uint16_t carved;     /* slots from here on have never been handed out */
     uint16_t room;
     uint16_t capacity;
+    uint16_t slot_granules;
     bool is_free; /* in the first and last unit of a free span */
 };
 
@@ -70,25 +73,34 @@ struct chunk {
     _Atomic uint64_t pending[CHUNK_WORDS]; /* freed by a thread that does not own the run */
 };
 
-/* One thread's share of one size class. All zeros until the thread first uses the class. */
-struct bin {
-    struct link_key key;
-    struct run *runs; /* a ring of those that have room */
-    uint32_t size;
-    uint16_t top, limit; /* byte offsets into the cache, of which the class has CACHE_ROW bytes */
-};
-
 struct cached_slot {
     void *slot;
     _Atomic uint64_t *live_word;
 };
 
-enum { CACHE_SLOTS = 32, CACHE_ROW = CACHE_SLOTS * sizeof(struct cached_slot) };
+/* One thread's share of one size class. All zeros until the thread first uses the class. */
+struct bin {
+    alignas(64) struct link_key key;
+    /* The cache is a stack in one of the thread's rows, and bottom <= top <= limit. The two bounds
+     * hold the low halves of their addresses. */
+    struct cached_slot *top;
+    uint32_t bottom, limit;
+    struct run *runs; /* a ring of those that have room */
+    uint32_t spilled; /* slots that have overflowed the cache since it last ran dry */
+    uint32_t fresh;   /* slots that have been carved since it last overflowed */
+};
+
+_Static_assert(sizeof(struct bin) == 1 << TAG_CLASS_SHIFT, "a tag holds the offset of a bin");
+
+/* Each class has a row of CACHE_SLOTS. One class at a time may use the deep row in its place. */
+enum { CACHE_SLOTS = 31, DEEP_SLOTS = 8192 };
 
 /* The state of budget.h. */
 struct cache_account {
     size_t borrowed_bytes; /* from the common budget */
+    size_t deep_bytes;     /* the part of that which pays for the deep row */
     uint8_t misses[CLASS_COUNT];
+    uint16_t swung_slots[CLASS_COUNT]; /* what each class has done to earn the deep row */
 };
 
 /* The state of parking.h, apart from the parked runs. */
@@ -106,6 +118,7 @@ struct thread_heap {
     uint16_t bin_offsets[TABLED_MAX / GRANULE + 1]; /* by granules: class_of is slower */
     uint64_t tag;                                   /* 0 in a child that has not re-keyed yet */
     struct thread_heap *next_idle;
+    struct bin *deep_bin; /* the one that has the deep row, if any */
     struct cache_account account;
     struct parking parking;
     _Atomic uint32_t gather_lock;       /* held to act on the pending frees in the thread's runs */
@@ -115,10 +128,11 @@ struct thread_heap {
     /* These change seldom, and other threads read them often. */
     alignas(64) _Atomic bool attached;
     _Atomic bool is_behind; /* the inbox is long */
-    /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
-    alignas(64) struct cached_slot cache[CLASS_COUNT * CACHE_SLOTS];
     /* These keep the thread's tag, but belong to whoever takes them out. */
-    struct run *_Atomic parked[CLASS_COUNT];
+    alignas(64) struct run *_Atomic parked[CLASS_COUNT];
+    /* The slots freed last. They are on no run's list, and each holds a link to nothing. */
+    alignas(64) struct cached_slot rows[CLASS_COUNT][CACHE_SLOTS];
+    struct cached_slot deep_row[DEEP_SLOTS];
 };
 
 /* What a span is taken for. A program fills its small blocks, but maybe not the larger ones. */
@@ -169,6 +183,7 @@ struct span_bins {
 struct heap {
     char *base;
     struct chunk *chunks;
+    uintptr_t chunks_origin; /* where `chunks` would be if the heap began at address 0 */
     _Atomic size_t granules; /* how many have a chunk; it never falls */
     struct generation *_Atomic now;
     uint64_t nobody; /* this generation's lowest tag: any below it is inherited */
@@ -236,9 +251,19 @@ static inline struct run *run_holding(size_t unit)
     return likely(run->unit == unit) ? run : run_at(run->unit);
 }
 
+static inline size_t slot_size(const struct run *run)
+{
+    return run->slot_granules * GRANULE;
+}
+
+static inline _Atomic uint64_t *live_word_at(size_t granule)
+{
+    return &heap.chunks[granule / (CHUNK / GRANULE)].live[granule / 64 % CHUNK_WORDS];
+}
+
 static inline _Atomic uint64_t *live_word(size_t offset)
 {
-    return &heap.chunks[offset / CHUNK].live[offset / WORD_BYTES % CHUNK_WORDS];
+    return live_word_at(offset / GRANULE);
 }
 
 static inline _Atomic uint64_t *pending_word(size_t offset)
@@ -282,9 +307,14 @@ static inline void poke(_Atomic uint64_t *word, uint64_t value)
     atomic_signal_fence(memory_order_seq_cst);
 }
 
+static inline unsigned class_in(uint64_t tag)
+{
+    return (tag & TAG_CLASS) >> TAG_CLASS_SHIFT;
+}
+
 static inline unsigned class_at(size_t unit)
 {
-    return peek(tag_at(unit)) & TAG_CLASS;
+    return class_in(peek(tag_at(unit)));
 }
 
 static inline bool is_inherited(uint64_t tag)

@@ -26,24 +26,32 @@ static inline void list_push(struct run *run, const struct link_key *key, void *
     run->head = (uint16_t)(index + 1);
 }
 
-/* For a list that is not empty. A link can lead only to a carved slot of the same run. */
-static inline void *list_pop(struct run *run, const struct bin *bin)
+/* Points the link of a cached slot to the list. Any damage to it stays, for its next check. */
+static inline void list_push_cached(struct run *run, void *slot, size_t index)
 {
-    char *before = unit_start(run->unit) - bin->size;
-    char *slot = before + (size_t)run->head * bin->size;
-    uint64_t next = link_decode(&bin->key, slot, *(link_word *)slot);
+    *(link_word *)slot ^= run->head * LINK_SPREAD;
+    run->head = (uint16_t)(index + 1);
+}
+
+/* Takes the first slot off a list that is not empty, and returns its index. A link can lead only to
+ * a carved slot of the same run. */
+static inline size_t list_pop(struct run *run, const struct link_key *key)
+{
+    size_t index = run->head - (size_t)1, size = slot_size(run);
+    const char *start = unit_start(run->unit), *slot = start + index * size;
+    uint64_t next = link_decode(key, slot, *(const link_word *)slot);
     if (unlikely(next > run->carved))
-        heap_die_of_link(&bin->key, slot);
+        heap_die_of_link(key, slot);
     run->head = (uint16_t)next;
-    __builtin_prefetch(before + next * bin->size, 1);
-    return slot;
+    __builtin_prefetch(start - size + next * size, 1);
+    return index;
 }
 
 /* Checks and clears the links of an empty run, whose memory may come back as any block. */
-static inline void list_erase(struct run *run, const struct link_key *key, size_t size)
+static inline void list_erase(struct run *run, const struct link_key *key)
 {
     const struct link_key own = *key;
-    uint64_t carved = run->carved;
+    size_t carved = run->carved, size = slot_size(run);
     /* A child that is forked meanwhile must expect no links here. */
     run->carved = 0;
     atomic_signal_fence(memory_order_seq_cst);

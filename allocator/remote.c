@@ -21,7 +21,7 @@ static bool adopt(size_t unit)
     struct thread_heap *self = heap_self;
     heap_lock();
     uint64_t tag = peek(tag_at(unit));
-    unsigned size_class = tag & TAG_CLASS;
+    unsigned size_class = class_in(tag);
     bool is_owned = attached_owner(tag) != NULL;
     if (is_owned || !is_small(size_class)) {
         heap_unlock();
@@ -104,7 +104,7 @@ static bool gather(struct thread_heap *self, size_t unit)
     uint64_t tag = atomic_load(tag_at(unit));
     bool is_own = owner_in(tag) == self->tag;
     if (is_own && has_frees) {
-        struct bin *bin = heap_bin_open(self, tag & TAG_CLASS);
+        struct bin *bin = heap_bin_open(self, class_in(tag));
         struct run *run = run_holding(unit);
         bool was_full = run->room == 0;
         heap_run_gather(run, &bin->key, unit);
@@ -177,7 +177,7 @@ static bool is_emptied(size_t unit)
 /* Waiting for an eighth of the inbox keeps the cost of walking it in proportion. */
 static void count_emptied(struct thread_heap *owner, uint64_t tag)
 {
-    uint32_t units = (uint32_t)round_up(class_size(tag & TAG_CLASS), UNIT) / UNIT;
+    uint32_t units = (uint32_t)round_up(class_size(class_in(tag)), UNIT) / UNIT;
     uint32_t emptied = units + atomic_fetch_add(&owner->emptied_units, units);
     if (emptied >= larger(BACKLOG_UNITS, atomic_load(&owner->queued_units) / 8))
         reclaim(owner, false);

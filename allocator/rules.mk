@@ -8,7 +8,8 @@ all: $(BUILD)/libbroodmalloc.so
 
 # The allocator needs no library but libc, and the compiler must not rewrite it into calls to itself.
 $(BUILD)/obj/allocator/%.o: LANGUAGE = -std=gnu17 -D_GNU_SOURCE $(HEAP_VARIANT) -I. -fPIC \
-    -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-tree-slp-vectorize
+    -fvisibility=hidden -fno-builtin-malloc -fno-builtin-calloc -fno-builtin-free -fno-tree-slp-vectorize \
+    -falign-functions=64
 
 # initfirst puts the fork handlers ahead of those of every other library.
 $(BUILD)/libbroodmalloc.so: $(PRELOAD_OBJECTS)

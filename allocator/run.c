@@ -11,20 +11,20 @@ size_t heap_run_units(size_t size)
     return units;
 }
 
-void heap_unit_retag(size_t unit, uint64_t tag)
+void heap_unit_retag(size_t unit, uint64_t owner, unsigned size_class)
 {
     /* A unit stays in its inbox whatever becomes of it, but a child has no inherited inbox. */
     _Atomic uint64_t *word = tag_at(unit);
-    uint64_t old = peek(word);
+    uint64_t old = peek(word), tag = owner | size_class << TAG_CLASS_SHIFT;
     while (!atomic_compare_exchange_weak(word, &old,
                                          is_inherited(old) ? tag : tag | (old & TAG_QUEUED))) {
     }
 }
 
-static void retag(const struct run *run, uint64_t tag)
+static void retag(const struct run *run, uint64_t owner, unsigned size_class)
 {
     for (size_t unit = run->unit; unit < run->unit + run->units; unit++)
-        heap_unit_retag(unit, tag);
+        heap_unit_retag(unit, owner, size_class);
 }
 
 struct run *heap_run_create(unsigned size_class, uint64_t owner)
@@ -39,9 +39,10 @@ struct run *heap_run_create(unsigned size_class, uint64_t owner)
         run_at(unit)->unit = run->unit;
     run->epoch = heap_key_epoch();
     run->reciprocal = UINT32_MAX / (uint32_t)size + 1;
+    run->slot_granules = (uint16_t)(size / GRANULE);
     run->head = run->carved = 0;
     run->room = run->capacity = (uint16_t)(run->units * UNIT / size);
-    retag(run, owner | size_class);
+    retag(run, owner, size_class);
     /* As with a descriptor, a store must be the first touch of a new page of the bitmap. */
     poke(live_word(run->unit * UNIT), 0);
     return run;
@@ -49,7 +50,7 @@ struct run *heap_run_create(unsigned size_class, uint64_t owner)
 
 void heap_run_release(struct run *run)
 {
-    retag(run, heap.nobody | CLASS_NONE);
+    retag(run, heap.nobody, CLASS_NONE);
     heap_span_release(run->unit, run->units);
 }
 
@@ -78,6 +79,44 @@ void heap_run_gather(struct run *run, const struct link_key *key, size_t unit)
             run_put(run, key, lowest_slot(offset, bits));
         settle_word(offset, freed);
     }
+}
+
+void heap_run_carve(struct run *run, const struct link_key *key, struct cached_slot *entries,
+                    size_t count)
+{
+    const struct link_key own = *key;
+    size_t size = slot_size(run);
+    char *slot = unit_start(run->unit) + run->carved * size;
+    /* Within a chunk, a slot's address alone tells its word. */
+    for (struct cached_slot *entry = entries + count; entry > entries;) {
+        uintptr_t words =
+            (uintptr_t)live_word(offset_of(slot)) - (uintptr_t)slot / WORD_BYTES * sizeof(uint64_t);
+        const char *chunk_end = (char *)round_up((uintptr_t)slot + 1, CHUNK);
+        for (; entry > entries && slot < chunk_end; slot += size) {
+            link_cached(&own, slot);
+            *--entry = (struct cached_slot){slot, (_Atomic uint64_t *)words +
+                                                      (uintptr_t)slot / WORD_BYTES};
+        }
+    }
+    /* A child that is forked meanwhile must not expect the links before they are there. */
+    atomic_signal_fence(memory_order_seq_cst);
+    run->carved += count;
+    run->room -= count;
+}
+
+struct cached_slot *heap_run_put_cached(struct run *run, struct cached_slot *top,
+                                        const struct cached_slot *bottom)
+{
+    struct run copy = *run; /* the stores to links would keep the run's fields out of registers */
+    const struct cached_slot *old_top = top;
+    uintptr_t start = (uintptr_t)unit_start(run->unit);
+    size_t within = (uintptr_t)top[-1].slot - start;
+    do
+        list_push_cached(&copy, (--top)->slot, slot_index(&copy, within));
+    while (top > bottom && (within = (uintptr_t)top[-1].slot - start) < copy.units * UNIT);
+    run->head = copy.head;
+    run->room += old_top - top;
+    return top;
 }
 
 size_t heap_run_count_allocated(const struct run *run)
@@ -109,7 +148,7 @@ void heap_run_reclaim(struct run *run)
 
 void heap_run_purge_pending(const struct run *run)
 {
-    size_t size = class_size(class_at(run->unit)), from = run->unit * UNIT;
+    size_t size = slot_size(run), from = run->unit * UNIT;
     for (size_t offset = from, end = from + run->capacity * size; offset <= end; offset += size) {
         if (offset < end && atomic_load(pending_word(offset)) & granule_bit(offset))
             continue;
@@ -120,7 +159,7 @@ void heap_run_purge_pending(const struct run *run)
 
 void heap_run_transfer(struct run *run, const struct link_key *key, uint64_t owner)
 {
-    retag(run, owner | class_at(run->unit));
+    retag(run, owner, class_at(run->unit));
     for (size_t unit = run->unit; unit < run->unit + run->units; unit++)
         heap_run_gather(run, key, unit);
 }
@@ -129,7 +168,7 @@ void heap_run_abandon(struct run *run, const struct link_key *key)
 {
     unsigned size_class = class_at(run->unit);
     if (run->room == run->capacity) {
-        list_erase(run, key, class_size(size_class));
+        list_erase(run, key);
         heap_run_release(run);
     } else if (run->room) {
         ring_add(&heap.now->orphans[size_class], run);
@@ -147,7 +186,7 @@ struct slot_walk {
 
 static struct slot_walk walk_slots(const struct run *run)
 {
-    struct slot_walk walk = {.next = run->unit * UNIT, .size = class_size(class_at(run->unit))};
+    struct slot_walk walk = {.next = run->unit * UNIT, .size = slot_size(run)};
     walk.end = walk.next + run->carved * walk.size;
     for (size_t offset = 0; offset < WORD_BYTES; offset += walk.size)
         walk.pattern |= granule_bit(offset);
@@ -184,12 +223,12 @@ void heap_run_convert(struct run *run)
 {
     unsigned size_class = class_at(run->unit);
     /* Fork may have cut a thread off between marking a new slot and counting it. */
-    size_t uncarved = run->unit * UNIT + run->carved * class_size(size_class);
+    size_t uncarved = run->unit * UNIT + run->carved * slot_size(run);
     if (run->carved < run->capacity && peek(live_word(uncarved)) & granule_bit(uncarved))
         run->carved++;
     heap_run_check(run);
 
-    retag(run, heap.nobody | size_class);
+    retag(run, heap.nobody, size_class);
     bool is_empty = heap_run_count_allocated(run) == 0;
     struct link_key key = heap_key_for(size_class);
     run->epoch = heap_key_epoch();

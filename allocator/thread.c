@@ -162,7 +162,7 @@ static void *take_slot(struct thread_heap *self, unsigned size_class)
             return NULL;
         ring_add(&bin->runs, run);
     }
-    return run_take(bin);
+    return heap_bin_take(bin);
 }
 
 void *heap_thread_refill(unsigned size_class)

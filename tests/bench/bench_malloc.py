@@ -14,6 +14,8 @@ LIBRARY = str(BUILD / "libbroodmalloc.so")
 BITMAP_ONLY = str(OUTPUT / "malloc/bitmap/libbroodmalloc.so")
 RELEASED = OUTPUT / "malloc/released/build/libbroodmalloc.so"
 WORKLOADS = OUTPUT / "malloc/workloads"
+BATCHES = [(16, 20), (16, 1000), (64, 100), (64, 5000), (256, 1000), (1024, 100), (4096, 500),
+           (64, 100_000)]
 UNHARDENED = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
 
 
@@ -33,10 +35,14 @@ def php_allocators():
             for name, library in allocators().items()}
 
 
-def c_workload(name):
-    counts = {"threads": 2_000_000, "churn": 20_000_000, "remote": 5_000_000, "large": 4000,
-              "tiny": 100, "crowd": 300_000, "vast": 500}
-    return [WORKLOADS, name, scaled(counts[name])]
+def c_workload(name, *sizes):
+    counts = {"threads": 2_000_000, "churn": 5_000_000, "churns": 5_000_000, "batches": 12_000_000,
+              "remote": 3_000_000, "large": 4000, "tiny": 100, "crowd": 300_000, "vast": 500}
+    return [WORKLOADS, name, scaled(counts[name]), *sizes]
+
+
+def some_allocators(*names):
+    return {name: allocators()[name] for name in ("brood", *names)}
 
 
 def lua_workload():
@@ -48,7 +54,7 @@ def php_workload(bench):
     if not php:
         bench.note("The `php` workload ran on Debian's PHP.")
     return [php or ROOT / "tests/scenario/bin/php", SOURCES / "malloc/objects.php",
-            scaled(6_000_000)]
+            scaled(1_500_000)]
 
 
 def race(bench, case, command, libraries, **options):
@@ -89,20 +95,60 @@ def small(bench):
     """Small blocks
 
     `threads`: 8 threads each replace the oldest of 64 blocks of 16 to 1,039 bytes, 2 million
-    times. `churn`: 20 million random replacements among 100,000 blocks of 16 to 271 bytes."""
+    times. `churn`: 5 million random replacements among 100,000 blocks of 16 to 271 bytes."""
     for name in ("threads", "churn"):
         contest(bench, name, c_workload(name), 1.5, ahead_of_scudo=4)
 
 
 @benchmark
-def other(bench):
-    """Other threads, large blocks and a tiny program
+def mixed(bench):
+    """Mixed sizes, beside the fastest
 
-    `remote`: 2 threads each allocate 5 million blocks of 16 to 271 bytes, which 2 others free.
+    `threads` and `churn` are as above, with more rounds. `churns` is `churn` in each of 2 threads.
+    Threads are pinned to the processors in turn."""
+    peers = ("jemalloc", "tcmalloc")
+    for name in ("churn", "churns", "threads"):
+        race(bench, name, c_workload(name), some_allocators(*peers), rounds=3 * ROUNDS)
+        bench.target(f"{name}: time over the faster of jemalloc's and tcmalloc's",
+                     max(bench.ratio(SECONDS, name, "brood", peer) for peer in peers), at_most=1.15)
+    del bench.samples[PEAK]
+
+
+def beside_mimalloc(bench, commands):
+    for case, command in commands.items():
+        race(bench, case, command, some_allocators("mimalloc", "tcmalloc"), rounds=2 * ROUNDS + 1)
+        bench.target(f"{case}: time over mimalloc's",
+                     bench.ratio(SECONDS, case, "brood", "mimalloc"), at_most=1.1)
+    del bench.samples[PEAK]
+
+
+@benchmark
+def batches(bench):
+    """Batches of one size
+
+    One thread allocates a batch of blocks, writes a byte of each, and frees them in the same order,
+    until it has had 12 million."""
+    beside_mimalloc(bench, {f"{length:,} blocks of {size:,} bytes":
+                            c_workload("batches", size, length) for size, length in BATCHES})
+
+
+@benchmark
+def handover(bench):
+    """Blocks that another thread frees
+
+    One thread allocates 3 million blocks and passes them, 256 at a time, to another, which frees
+    them. The two are pinned to different processors."""
+    beside_mimalloc(bench, {"16 to 271 bytes": c_workload("remote"),
+                            **{f"{size} bytes": c_workload("remote", size) for size in (16, 256)}})
+
+
+@benchmark
+def other(bench):
+    """Large blocks and a tiny program
+
     `large`: 4,000 random replacements among 200 blocks of 64 KiB to 8 MiB, with a write to each
     page. `tiny`: one block and one `printf`."""
-    for name in ("remote", "large"):
-        contest(bench, name, c_workload(name), 1.5)
+    contest(bench, "large", c_workload("large"), 1.5)
     race(bench, "tiny", c_workload("tiny"), allocators(), rounds=15)
     bench.target("tiny: peak memory over glibc's", bench.ratio(PEAK, "tiny", "brood", "glibc"),
                  at_most=1.2)
@@ -120,7 +166,7 @@ def lua(bench):
 def php(bench):
     """PHP
 
-    6 million random replacements among a million objects, each with a string and an array, in
+    1.5 million random replacements among 250,000 objects, each with a string and an array, in
     PHP 8.5 with `USE_ZEND_ALLOC=0` and the cycle collector off."""
     contest(bench, "php", php_workload(bench), 1.1, ahead_of_scudo=1.5)
 
@@ -143,7 +189,8 @@ def release(bench):
     """Beside the first release
 
     The workloads above, on this heap and on that of 0.1.0. `crowd`: 64 threads each replace the
-    oldest of 8 blocks of up to 128 KiB, 300,000 times. `vast`: one block of 500 MiB is filled."""
+    oldest of 8 blocks of up to 128 KiB, 300,000 times. `vast`: one block of 500 MiB is filled.
+    `remote` is the hand-over of mixed sizes."""
     if not RELEASED.exists():
         bench.note("0.1.0 was not measured: this copy of the source has no history.")
         return

@@ -11,13 +11,15 @@ MISUSES = {
     "double free of": [
         "double_free", "double_free_interleaved", "double_free_here_then_there",
         "double_free_there_then_here", "double_free_there_twice", "double_free_inherited",
-        "double_free_after_parent", "double_free_large", "double_free_inherited_large"],
+        "double_free_after_parent", "double_free_large", "double_free_inherited_large",
+        "double_free_deeply_cached"],
     "free of the interior pointer": [
         "interior_free", "interior_free_unaligned", "interior_free_inherited",
         "interior_free_large"],
     "free of the foreign pointer": ["foreign_free_stack", "foreign_free_static"],
     OVERWRITTEN: [
-        "overwritten_link_cached", "overwritten_link_listed", "overwritten_link_in_emptied_run"],
+        "overwritten_link_cached", "overwritten_link_listed", "overwritten_link_in_emptied_run",
+        "overwritten_link_deeply_cached", "overwritten_link_on_its_way_to_the_list"],
     "link copied from another slot into the free block": [
         "copied_link_cached", "copied_link_listed"],
     "wrong size in a sized free of": ["wrong_size", "wrong_size_large", "wrong_size_aligned"],

@@ -67,6 +67,63 @@ static void a_block_never_shows_its_link(void **state)
     assert_int_equal(heap.used_units, 0);
 }
 
+static void *batch[20 * DEEP_SLOTS];
+
+static void allocate_batch(size_t length, size_t size)
+{
+    for (size_t i = 0; i < length; i++)
+        batch[i] = heap_alloc(size);
+}
+
+static void free_batch_shuffled(size_t length)
+{
+    for (uint64_t random = 1; length; length--) {
+        size_t place = random_below(&random, length);
+        heap_free(batch[place]);
+        batch[place] = batch[length - 1];
+    }
+}
+
+static void swing(size_t length, size_t size)
+{
+    for (size_t done = 0; done < 3 * (size_t)DEEP_SLOTS; done += length) {
+        allocate_batch(length, size);
+        free_batch_shuffled(length);
+    }
+}
+
+static void the_deep_row_follows_the_class_that_swings(void **state)
+{
+    (void)state;
+    size_t lent_bytes = heap.now->lent_bytes;
+    swing(CACHE_SLOTS, 64);
+    assert_null(heap_self->deep_bin);
+    swing(DEEP_SLOTS + 100, 64);
+    assert_null(heap_self->deep_bin);
+    for (size_t size = 64; size <= 4096; size *= 8) {
+        swing(500, size);
+        assert_ptr_equal(heap_self->deep_bin, &heap_self->bins[class_of(size)]);
+        assert_in_range(heap_self->deep_bin->top - heap_self->deep_row, 500, 500 + CACHE_SLOTS);
+    }
+    heap_trim();
+    assert_null(heap_self->deep_bin);
+    assert_int_equal(heap.used_units, 0);
+    assert_int_equal(heap.now->lent_bytes, lent_bytes);
+}
+
+/* Left full, the row would hold a slot of every run. */
+static void the_deep_row_does_not_keep_runs_from_emptying(void **state)
+{
+    (void)state;
+    size_t length = sizeof batch / sizeof *batch;
+    swing(500, 64);
+    assert_non_null(heap_self->deep_bin);
+    allocate_batch(length, 64);
+    free_batch_shuffled(length);
+    assert_in_range(heap.used_units, 1, CACHE_SLOTS + 1);
+    heap_trim();
+}
+
 static void free_neighbours_merge_and_are_zeroed_again(void **state)
 {
     (void)state;
@@ -128,6 +185,8 @@ int main(void)
         cmocka_unit_test(the_hash_is_siphash),
         cmocka_unit_test(a_link_is_bound_to_its_bits_its_slot_and_its_key),
         cmocka_unit_test(a_block_never_shows_its_link),
+        cmocka_unit_test(the_deep_row_follows_the_class_that_swings),
+        cmocka_unit_test(the_deep_row_does_not_keep_runs_from_emptying),
         cmocka_unit_test(free_neighbours_merge_and_are_zeroed_again),
         cmocka_unit_test(a_large_block_grows_and_shrinks_in_place),
         cmocka_unit_test(unmapped_spans_come_back_as_zeros),

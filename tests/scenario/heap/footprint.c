@@ -63,6 +63,27 @@ static void busy_threads_gone_idle(void)
     check_idle_threads(200 * KIB);
 }
 
+static void *swing_batches(void *unused)
+{
+    enum { BATCH = 1000 };
+    for (int round = 0; round < 12; round++) {
+        for (size_t i = 0; i < BATCH; i++)
+            handed[i] = filled(3000, 1);
+        for (size_t i = 0; i < BATCH; i++)
+            free(handed[i]);
+    }
+    rest();
+    return unused;
+}
+
+/* Each would keep its last batch of 3 MB, but for the common budget. */
+static void swinging_threads_gone_idle(void)
+{
+    for (int i = 0; i < 30; i++)
+        start_thread(swing_batches);
+    CHECK(memory_of("RssAnon") < 24 * MIB);
+}
+
 /* The filter kills for a call that a worker's sandbox does not allow. */
 static void busy_threads_in_a_sandbox(void)
 {
@@ -289,6 +310,7 @@ static void fork_beside_streams(void)
 static const struct test_case cases[] = {
     {CASE(idle_threads)},
     {CASE(busy_threads_gone_idle)},
+    {CASE(swinging_threads_gone_idle)},
     {CASE(busy_threads_in_a_sandbox)},
     {CASE(sparse_blocks)},
     {CASE(sparse_blocks_after_dense_ones)},

@@ -109,7 +109,7 @@ static void foreign_free_static(void)
     free(hidden(buffer));
 }
 
-/* The first of them stay in the thread's cache, and the last go to their run's list. */
+/* The last of them stays in the thread's cache, and those in the middle go to their run's list. */
 static uint64_t **freed_blocks(void)
 {
     void **blocks = many_filled(MANY + 1, SIZE);
@@ -125,13 +125,13 @@ static void allocate_all_again(void)
 
 static void overwritten_link_cached(void)
 {
-    *freed_blocks()[0] = 0;
+    *freed_blocks()[MANY - 1] = 0;
     allocate_all_again();
 }
 
 static void overwritten_link_listed(void)
 {
-    *freed_blocks()[MANY - 1] ^= 1;
+    *freed_blocks()[MANY / 2] ^= 1;
     allocate_all_again();
 }
 
@@ -146,6 +146,36 @@ static void overwritten_link_in_emptied_run(void)
     }
 }
 
+/* Batches that come and go earn a cache that holds them whole. */
+static uint64_t **deeply_cached_blocks(void)
+{
+    for (int round = 0; round < 100; round++)
+        freed_blocks();
+    return freed_blocks();
+}
+
+static void double_free_deeply_cached(void)
+{
+    free(deeply_cached_blocks()[MANY / 2]);
+}
+
+static void overwritten_link_deeply_cached(void)
+{
+    *deeply_cached_blocks()[MANY / 2] ^= 1;
+    allocate_all_again();
+}
+
+static void overwritten_link_on_its_way_to_the_list(void)
+{
+    void **blocks = many_filled(MANY + 1, SIZE);
+    for (int i = 0; i < MANY; i++) {
+        free(hidden(blocks[i]));
+        if (i == MANY / 2)
+            *(uint64_t *)blocks[i] ^= 1;
+    }
+    allocate_all_again();
+}
+
 static void copy_link(int to, int from)
 {
     uint64_t **blocks = freed_blocks();
@@ -155,12 +185,12 @@ static void copy_link(int to, int from)
 
 static void copied_link_cached(void)
 {
-    copy_link(0, 1);
+    copy_link(MANY - 1, MANY - 2);
 }
 
 static void copied_link_listed(void)
 {
-    copy_link(MANY - 1, MANY - 2);
+    copy_link(MANY / 2, MANY / 2 + 1);
 }
 
 static void wrong_size(void)
@@ -221,6 +251,9 @@ static const struct test_case cases[] = {
     {CASE(overwritten_link_cached)},
     {CASE(overwritten_link_listed)},
     {CASE(overwritten_link_in_emptied_run)},
+    {CASE(double_free_deeply_cached)},
+    {CASE(overwritten_link_deeply_cached)},
+    {CASE(overwritten_link_on_its_way_to_the_list)},
     {CASE(copied_link_cached)},
     {CASE(copied_link_listed)},
     {CASE(wrong_size)},

@@ -73,6 +73,24 @@ static void change_place(struct place *place, uint64_t *random, bool is_shrinkin
     memset(place->block, place->filling, size);
 }
 
+/* Batches that come and go earn the deep row, which the steps that follow then use. */
+static void swing(uint64_t *random)
+{
+    enum { BATCH = 500, SWINGS = 20 };
+    size_t size = 1 + random_below(random, 64);
+    char *blocks[BATCH];
+    for (int round = 0; round < SWINGS; round++) {
+        for (int i = 0; i < BATCH; i++) {
+            CHECK((blocks[i] = heap_alloc(size)));
+            *blocks[i] = (char)i;
+        }
+        for (int i = 0; i < BATCH; i++) {
+            CHECK(*blocks[i] == (char)i);
+            heap_free(blocks[i]);
+        }
+    }
+}
+
 /* Half the steps stay in a few places, where a thread mostly meets blocks of its own. */
 static void take_steps(uint64_t *random, size_t count)
 {
@@ -87,6 +105,8 @@ static void take_steps(uint64_t *random, size_t count)
         atomic_store_explicit(&place->locked, false, memory_order_release);
         if (random_below(random, 5000) == 0)
             heap_trim();
+        if (random_below(random, 10000) == 0)
+            swing(random);
     }
 }
 

@@ -27,17 +27,24 @@ static inline void list_push(struct run *run, const struct link_key *key, void *
     run->head = (uint16_t)(smaller((uint16_t)(run->head - 1), index) + 1);
 }
 
-static inline void *list_pop(struct run *run, const struct bin *bin)
+static inline void list_push_cached(struct run *run, void *slot, size_t index)
 {
-    size_t offset = run->unit * UNIT + (size_t)(run->head - 1) * bin->size;
-    for (; peek(live_word(offset)) & granule_bit(offset); offset += bin->size)
-        run->head++;
-    bool is_last = run->room == run->capacity - run->carved + 1;
-    run->head = is_last ? 0 : run->head + 1;
-    return heap.base + offset;
+    list_push(run, NULL, slot, index);
 }
 
-static inline void list_erase(struct run *run, const struct link_key *key, size_t size)
+static inline size_t list_pop(struct run *run, const struct link_key *key)
 {
-    (void)run, (void)key, (void)size;
+    (void)key;
+    size_t index = run->head - (size_t)1, size = slot_size(run);
+    for (size_t offset = run->unit * UNIT + index * size;
+         peek(live_word(offset)) & granule_bit(offset); offset += size)
+        index++;
+    bool is_last = run->room == run->capacity - run->carved + 1;
+    run->head = is_last ? 0 : (uint16_t)(index + 2);
+    return index;
+}
+
+static inline void list_erase(struct run *run, const struct link_key *key)
+{
+    (void)run, (void)key;
 }
