@@ -3,6 +3,7 @@
 #pragma once
 
 #include "allocator/bin.h"
+#include "allocator/fault.h"
 
 /* `alignment` is a power of two. */
 void *heap_alloc_aligned(size_t alignment, size_t size);
