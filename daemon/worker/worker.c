@@ -89,6 +89,7 @@ void worker_main(const struct worker_heritage *heritage)
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     ready.ready.faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
+    ready.ready.resident_bytes = (uint64_t)usage.ru_maxrss << 10;
     ready.ready.rekey_ns = heap_stats().rekey_ns;
     ready.ready.start_ns = clock_ns() - heritage->before_fork_ns;
     message_send(PROCESS_SOCKET_FD, ready, NULL, NULL);

@@ -10,6 +10,7 @@
 #define IDLE_SECONDS 0.1 /* the least between checks of a worker that runs no job */
 
 enum { REST_FACTOR = 10 }; /* one worker's weighings take a tenth of the broker's time at most */
+enum { BASELINE_PRECISION = 1024 }; /* a baseline may be off by one such part of the limit */
 
 void memory_init(struct memory_watch *watch)
 {
@@ -29,19 +30,40 @@ void memory_adopt_smaps(struct memory_watch *watch, int smaps)
     watch->smaps = smaps;
 }
 
+static uint64_t increase(uint64_t from, uint64_t to)
+{
+    return to > from ? to - from : 0;
+}
+
+/* The workers of a set mostly start alike, and a glance costs a twentieth of a worker's start and
+ * exit. So one that has the size of its precedent gets the same baseline. */
+static bool follow_precedent(struct memory_precedent *precedent, uint64_t limit, pid_t worker,
+                             uint64_t resident_bytes)
+{
+    uint64_t known = precedent->resident_bytes;
+    if (known && increase(known, resident_bytes) + increase(resident_bytes, known) <=
+                     limit / BASELINE_PRECISION)
+        return true;
+    bool is_seen = family_glance_at_worker(worker, &precedent->glance);
+    /* A worker that has died meanwhile has no memory. */
+    precedent->resident_bytes = is_seen && precedent->glance.anonymous ? resident_bytes : 0;
+    return is_seen;
+}
+
 bool memory_start(struct memory_watch *watch, uint64_t limit, uint64_t usual, pid_t worker,
-                  uint64_t faults)
+                  const struct message_ready *start, struct memory_precedent *precedent)
 {
     if (!limit)
         return true;
     /* The kernel drops a descriptor that the receiver has no room for. */
     errno = EMFILE;
-    if (watch->smaps < 0 || !family_glance_at_worker(worker, &watch->glance))
+    if (watch->smaps < 0 || !follow_precedent(precedent, usual, worker, start->resident_bytes))
         return false;
+    watch->glance = precedent->glance;
     watch->limit = limit;
     watch->usual = usual;
     watch->baseline = watch->glance.anonymous;
-    watch->glance.faults = faults;
+    watch->glance.faults = start->faults;
     watch->glanced_at = events_now;
     watch->interval = policy_memory_interval(usual, 0);
     watch->grows_when_idle = true;
@@ -56,11 +78,6 @@ double memory_due(const struct memory_watch *watch, uint64_t jobs, bool is_busy,
     if (!is_busy && jobs == watch->jobs)
         return watch->glanced_at + fmax(watch->interval, IDLE_SECONDS);
     return (has_rested && since > watch->glanced_at ? since : watch->glanced_at) + watch->interval;
-}
-
-static uint64_t increase(uint64_t from, uint64_t to)
-{
-    return to > from ? to - from : 0;
 }
 
 static void take_glance(struct memory_watch *watch, const struct family_glance *glance,

@@ -7,6 +7,7 @@
 
 #include "daemon/broker/policy.h"
 #include "daemon/broker/workers/family.h"
+#include "ipc/message.h"
 
 struct memory_watch {
     uint64_t limit; /* 0 while nothing is watched */
@@ -21,15 +22,21 @@ struct memory_watch {
     bool grows_when_idle;
 };
 
+/* The last worker of a set that was glanced at when it became ready. All zeros is none. */
+struct memory_precedent {
+    uint64_t resident_bytes; /* as it reported them */
+    struct family_glance glance;
+};
+
 void memory_init(struct memory_watch *watch);
 void memory_close(struct memory_watch *watch);
 
 /* Takes over the descriptor of the worker's /proc/self/smaps. */
 void memory_adopt_smaps(struct memory_watch *watch, int smaps);
 
-/* Starts to watch a worker that has become ready after so many faults. False with errno set. */
+/* Starts to watch a worker that has become ready. False with errno set. */
 bool memory_start(struct memory_watch *watch, uint64_t limit, uint64_t usual, pid_t worker,
-                  uint64_t faults);
+                  const struct message_ready *start, struct memory_precedent *precedent);
 
 /* When the next check is due, or INFINITY, for a worker that has answered `jobs` and has been busy
  * or idle `since` then. */

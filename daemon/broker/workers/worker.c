@@ -210,7 +210,7 @@ static void become_ready(struct worker *worker)
     uint64_t limit = set->pool->max_memory;
     if (!memory_start(&worker->memory, limit,
                       policy_usual_memory(limit, built->reading_copies ? built->shared_bytes : 0),
-                      worker->process.pid, worker->start.faults)) {
+                      worker->process.pid, &worker->start, &set->precedent)) {
         worker_kill(worker, OUTCOME_CRASHED,
                     "was killed since max_memory could not be enforced: %s", strerror(errno));
         return;

@@ -16,6 +16,7 @@ struct worker_set {
     struct batch_terms terms;
     struct roster roster;
     struct deaths deaths;
+    struct memory_precedent precedent;
     struct rate_limit error_limit;
     struct due_workers due;
     ev_timer timer;
