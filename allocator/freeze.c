@@ -20,12 +20,22 @@
 /* Each file is a mapping. What finds no room in so many stays where it is. */
 enum { FILES_MAX = 256 };
 
+#define SPARE_BYTES ((size_t)16 << 20)
+
+static bool favours_forks;
+
 /* The file being filled. One is enough, unless there is a limit on the size of files. */
 struct store {
     int file;
     int files_made;
     size_t size, size_max; /* multiples of a huge page */
+    size_t spare;          /* what may still be spent on the holes of sparse huge pages */
 };
+
+void heap_favour_forks(void)
+{
+    favours_forks = true;
+}
 
 static bool seal(struct store *store)
 {
@@ -127,6 +137,19 @@ static void tidy_piece(char *start, const uint8_t *pages, size_t count)
     }
 }
 
+/* The spare memory goes to the lowest pieces, which hold what a program made first and uses most.
+ */
+static bool deserves_huge_page(struct store *store, size_t written)
+{
+    size_t holes = HUGE_PAGE - written;
+    if (holes <= written)
+        return true;
+    if (!written || holes > store->spare)
+        return false;
+    store->spare -= holes;
+    return true;
+}
+
 /* Moves at most a huge page. Pages that are in no block stay holes, unless they are few. */
 static bool move_piece(struct store *store, char *start, uint8_t *pages, size_t count)
 {
@@ -142,8 +165,8 @@ static bool move_piece(struct store *store, char *start, uint8_t *pages, size_t 
     off_t position = extend(store);
     if (position < 0)
         return false;
-    bool huge = !heap.shuns_huge_pages && moved == HUGE_PAGE && written >= HUGE_PAGE / 2 &&
-                collapse(store->file, position);
+    bool huge = !heap.shuns_huge_pages && moved == HUGE_PAGE &&
+                deserves_huge_page(store, written) && collapse(store->file, position);
     for (size_t from = 0, to; from < count; from = to) {
         to = end_of_like(pages, from, count, PAGE_USED | PAGE_STAYS);
         if (is_written(pages[from]) &&
@@ -195,7 +218,9 @@ static bool move_heap_within_limit(uint8_t *pages)
     bool is_raised = limit.rlim_cur < limit.rlim_max &&
                      setrlimit(RLIMIT_FSIZE, &(struct rlimit){limit.rlim_max, limit.rlim_max}) == 0;
     size_t size_max = is_raised ? limit.rlim_max : limit.rlim_cur;
-    struct store store = {.file = -1, .size_max = size_max - size_max % HUGE_PAGE};
+    struct store store = {.file = -1,
+                          .size_max = size_max - size_max % HUGE_PAGE,
+                          .spare = favours_forks ? SPARE_BYTES : 0};
     bool moved = move_heap(&store, pages);
     int cause = errno;
     seal(&store);
@@ -226,7 +251,7 @@ int heap_freeze(void)
     for (size_t unit = 0; unit < heap.frontier; unit++)
         if (run_starting_at(unit))
             heap_run_check(run_at(unit));
-    heap_survey_blocks(pages, count);
+    heap_survey_blocks(pages, count, favours_forks ? HUGE_PAGE / 2 : SURVEY_FEWEST_ZEROS);
 
     /* A heap that is moved only in part is as sound as one moved whole, under the same rules. */
     heap_span_freeze();

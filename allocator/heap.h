@@ -20,6 +20,10 @@ struct heap_stats {
 /* Whether the heap asks for huge pages. On by default. */
 void heap_use_huge_pages(bool wanted);
 
+/* Lets heap_freeze spend memory on cheaper forks: up to 16 MiB that put sparse pieces of the heap
+ * on huge pages, and short stretches of zeros, which then need no mappings of their own. */
+void heap_favour_forks(void);
+
 /* Checks every free list, moves the heap into a sealed file mapped privately at the same
  * addresses, and goes on with a new key and fresh chunks. Protection and advice that the program
  * gave to its blocks still hold. Call it once, with no other thread running; a forked copy of a

@@ -13,13 +13,13 @@
 
 /* Each stretch that stays anonymous adds two mappings, which every fork must copy. */
 enum { STRETCHES_MAX = 256 };
-#define STRETCH_ZEROS_MIN ((size_t)128 << 10)
 /* The zeros outside the stretches may take this much memory, and half as much as the data does. */
 #define WRITTEN_ZEROS ((size_t)8 << 20)
 
 struct survey {
     uint8_t *pages;
     size_t count, page_size;
+    size_t fewest_zeros; /* in pages, for a stretch to stay */
 };
 
 /* Pages that are mostly zeros. */
@@ -86,9 +86,9 @@ static void mark_contents(const struct survey *survey)
 }
 
 /* Keeps the stretches that have the most zeros. */
-static void offer(struct choice *choice, struct stretch stretch, size_t page_size)
+static void offer(struct choice *choice, struct stretch stretch, size_t fewest_zeros)
 {
-    if (stretch.zeros * page_size < STRETCH_ZEROS_MIN) {
+    if (stretch.zeros < fewest_zeros) {
         choice->zeros_left += stretch.zeros;
     } else if (choice->count < STRETCHES_MAX) {
         choice->stretches[choice->count++] = stretch;
@@ -114,7 +114,7 @@ static void choose(struct choice *choice, const struct survey *survey, size_t ga
             choice->data++;
         } else if (survey->pages[page] & PAGE_USED) {
             if (!stretch.zeros || gap > gap_max) {
-                offer(choice, stretch, survey->page_size);
+                offer(choice, stretch, survey->fewest_zeros);
                 stretch = (struct stretch){.from = page};
             }
             stretch.to = page + 1;
@@ -122,7 +122,7 @@ static void choose(struct choice *choice, const struct survey *survey, size_t ga
             gap = 0;
         }
     }
-    offer(choice, stretch, survey->page_size);
+    offer(choice, stretch, survey->fewest_zeros);
 }
 
 /* Every fork pays for the data within a stretch, so the gaps widen only while memory demands it. */
@@ -139,9 +139,9 @@ static void mark_stretches(const struct survey *survey)
             survey->pages[page] |= PAGE_STAYS;
 }
 
-void heap_survey_blocks(uint8_t *pages, size_t count)
+void heap_survey_blocks(uint8_t *pages, size_t count, size_t fewest_zeros)
 {
-    struct survey survey = {pages, count, heap_os_page_size()};
+    struct survey survey = {pages, count, heap_os_page_size(), fewest_zeros / heap_os_page_size()};
     memset(pages, PAGE_SPECIAL | PAGE_STAYS, count);
     heap_mappings_visit(mark_mapping, &survey);
     mark_guards(&survey);

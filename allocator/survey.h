@@ -16,6 +16,9 @@ enum {
     PAGE_UNDUMPED = 32, /* MADV_DONTDUMP */
 };
 
-/* Surveys the first `count` pages of the blocks, whose free spans have been purged. */
-void heap_survey_blocks(uint8_t *pages, size_t count);
+#define SURVEY_FEWEST_ZEROS ((size_t)128 << 10)
+
+/* Surveys the first `count` pages of the blocks, whose free spans have been purged. A stretch stays
+ * anonymous if it has `fewest_zeros` bytes of zeros. */
+void heap_survey_blocks(uint8_t *pages, size_t count, size_t fewest_zeros);
 void heap_survey_descriptors(uint8_t *pages, size_t count);

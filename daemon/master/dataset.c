@@ -10,6 +10,7 @@
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/interpreter.h"
 #include "daemon/runtimes/job.h"
+#include "daemon/runtimes/pages.h"
 #include "daemon/runtimes/pin.h"
 #include "daemon/runtimes/runtimes.h"
 #include "daemon/util/process.h"
@@ -48,9 +49,13 @@ bool dataset_build(const struct conf *conf)
            prepare_pools(conf);
 }
 
+static bool packs_libraries;
+
 static bool freeze_heap(void)
 {
     pin_libraries();
+    if (packs_libraries)
+        pages_pack_libraries();
     return heap_freeze() == 0 || build_fail("cannot freeze the heap: %s", strerror(errno));
 }
 
@@ -79,6 +84,10 @@ bool dataset_freeze(const struct conf *conf, struct message_built *built)
     if (threads == THREADS_REFUSED || !build_run_hooks(BUILD_FREEZE))
         return false;
     build_step("heap", "freeze");
+    if (pages_are_worth_packing(conf))
+        heap_favour_forks();
+    /* Cores, debuggers and profilers need each library mapped from its own file. */
+    packs_libraries = pages_are_worth_packing(conf) && !conf->dumpable;
     /* Else every worker would write what is buffered. */
     fflush(NULL);
     if (!(threads == THREADS_NONE ? freeze_heap() : freeze_in_a_copy()))

@@ -2,8 +2,9 @@
 
 #include <pthread.h>
 
-/* Set only in the thread that is in forking_fork, so that nobody else's fork takes the step. */
-static _Thread_local struct first_step {
+/* Set only in the thread that is in forking_fork, so that nobody else's fork takes the step. The
+ * model spares each child a call into the dynamic linker, and so a page fault. */
+static _Thread_local __attribute__((tls_model("initial-exec"))) struct first_step {
     bool (*run)(void);
     bool *succeeded;
 } pending;

@@ -142,7 +142,7 @@ def fresh(bench):
                   rounds=ROUNDS + 2)
     bench.feature("Jobs: a new process for each", RESP, RATE, case, ours=large, peers=["php-fpm"])
     bench.target("Rate at 2000 MiB, over php-fpm's with no dataset",
-                 bench.ratio(RATE, case, large, "php-fpm"), at_least=4)
+                 bench.ratio(RATE, case, large, "php-fpm"), at_least=8)
     bench.target("Rate at 2000 MiB, over brood's with no dataset",
                  bench.ratio(RATE, case, large, empty), at_least=2 / 3)
 

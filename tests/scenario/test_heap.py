@@ -101,7 +101,8 @@ def test_child_holds_its_parents_keys_only_if_it_opts_out(heap, policy):
 
 
 @pytest.mark.parametrize("case", [
-    "moves_without_doubling", "leaves_zeros_out", "refuses_beside_a_thread", "child_stays_small"])
+    "moves_without_doubling", "leaves_zeros_out", "favours_forks",
+    "refuses_beside_a_thread", "child_stays_small"])
 def test_freezing(case):
     output_of(run(PROGRAMS / "freeze", "lazy", case))
 

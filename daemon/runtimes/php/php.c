@@ -2,21 +2,13 @@
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/http/applications.h"
 #include "daemon/runtimes/interpreter.h"
-#include "daemon/runtimes/php/pages.h"
+#include "daemon/runtimes/pages.h"
 #include "daemon/runtimes/runtimes.h"
 
-static bool forks_for_each_job(const struct conf *conf)
-{
-    for (size_t i = 0; i < conf->pool_count; i++)
-        if (conf->pools[i].max_jobs == 1)
-            return true;
-    return false;
-}
-
-static bool pack_pages(void *context)
+static bool collapse_opcache(void *context)
 {
     (void)context;
-    pages_pack();
+    pages_collapse_shared();
     return true;
 }
 
@@ -34,12 +26,12 @@ bool php_build_all(const struct conf *conf)
 {
     if (!conf->php_count)
         return true;
-    bool packs = conf->huge_pages && forks_for_each_job(conf);
+    bool packs = pages_are_worth_packing(conf);
     if (packs)
         pages_align_shared();
     if (!interpreter_build(conf, "php", conf->phps, conf->php_count))
         return false;
     if (packs)
-        build_add_hook(BUILD_FREEZE, pack_pages, NULL);
+        build_add_hook(BUILD_FREEZE, collapse_opcache, NULL);
     return check_applications(conf);
 }

@@ -64,6 +64,21 @@ static void leaves_zeros_out(void)
     free(sparse);
 }
 
+static void favours_forks(void)
+{
+    char *zeros[8];
+    for (size_t i = 0; i < LENGTH(zeros); i++) {
+        CHECK((zeros[i] = calloc(1, MIB / 2)) != NULL);
+        CHECK(filled(MIB / 8, 3) != NULL);
+    }
+    char *sparse = calloc(256, MIB);
+    heap_favour_forks();
+    CHECK(sparse && heap_freeze() == 0);
+    CHECK(count_mappings("memfd:brood-heap") <= 3 && heap_stats().frozen_bytes < 16 * MIB);
+    for (size_t i = 0; i < LENGTH(zeros); i++)
+        CHECK(is_filled(zeros[i], MIB / 2, 0));
+}
+
 static void *allocate_and_wait(void *barrier)
 {
     free(filled(1, 0));
@@ -155,7 +170,7 @@ static void makes_few_system_calls(void)
 static const struct test_case cases[] = {
     {CASE(moves_without_doubling)},  {CASE(without_huge_pages)},     {CASE(leaves_zeros_out)},
     {CASE(refuses_beside_a_thread)}, {CASE(writes_stay_private)},    {CASE(child_stays_small)},
-    {CASE(calloc_gives_zeros)},      {CASE(makes_few_system_calls)},
+    {CASE(calloc_gives_zeros)},      {CASE(makes_few_system_calls)}, {CASE(favours_forks)},
 };
 
 int main(int argc, char **argv)

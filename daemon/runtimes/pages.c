@@ -1,15 +1,16 @@
-#include "daemon/runtimes/php/pages.h"
+#include "daemon/runtimes/pages.h"
 
 #include "daemon/crash/report.h"
 #include "ipc/buffer.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/single_threaded.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifndef MADV_COLLAPSE
@@ -19,17 +20,32 @@
 enum {
     HUGE_PAGE = 2 << 20,
     SMALLEST_PAGE = 4096,
-    USED_KIB = 256, /* of a mapping of code, for it to be worth a copy */
-    LARGEST_CODE = 8 << 20,
+    USED_KIB = 256, /* of a large mapping, for it to be worth a copy */
+    LARGEST_USED = 8 << 20,
     LARGEST_DATA = 1 << 20,
 };
 
 struct mapping {
     char *start;
-    size_t size, resident_kib, written_kib;
+    size_t size, resident_kib;
     int protection;
-    bool is_shared_memory, is_private;
+    bool is_shared_memory;
+    bool is_plain; /* it is private and readable, and has no advice that a new mapping would lose */
 };
+
+bool pages_are_worth_packing(const struct conf *conf)
+{
+    for (size_t i = 0; i < conf->pool_count; i++)
+        if (conf->pools[i].max_jobs == 1)
+            return conf->huge_pages;
+    return false;
+}
+
+static bool has_advice(const char *flags)
+{
+    return strstr(flags, " dc") || strstr(flags, " wf") || strstr(flags, " dd") ||
+           strstr(flags, " lo");
+}
 
 /* A struct mapping for each. They must not be read while they change. */
 static struct buffer list_mappings(void)
@@ -47,11 +63,12 @@ static struct buffer list_mappings(void)
                 .size = (size_t)((char *)end - (char *)start),
                 .protection = (mode[1] == 'w' ? PROT_WRITE : 0) | (mode[2] == 'x' ? PROT_EXEC : 0),
                 .is_shared_memory = strcmp(mode, "rw-s") == 0 && strstr(line, " /dev/zero"),
-                .is_private = mode[0] == 'r' && mode[3] == 'p' && !strchr(line, '[')};
+                .is_plain = mode[0] == 'r' && mode[3] == 'p' && !strchr(line, '[')};
             buffer_commit(&list, sizeof *last);
+        } else if (last && strncmp(line, "VmFlags:", strlen("VmFlags:")) == 0) {
+            last->is_plain &= !has_advice(line);
         } else if (last) {
             sscanf(line, "Rss: %zu", &last->resident_kib);
-            sscanf(line, "Anonymous: %zu", &last->written_kib);
         }
     }
     free(line);
@@ -116,16 +133,45 @@ static void collapse_what_is_used(char *start, size_t size)
             madvise(page, HUGE_PAGE, MADV_COLLAPSE);
 }
 
-/* A library's first mapping stays, since debuggers and the dynamic linker know it by its file. */
+void pages_collapse_shared(void)
+{
+    struct buffer list = list_mappings();
+    const struct mapping *mappings = (struct mapping *)list.data;
+    for (size_t i = 0; i < buffer_size(&list) / sizeof *mappings; i++)
+        if (mappings[i].is_shared_memory)
+            collapse_what_is_used(mappings[i].start, mappings[i].size);
+    buffer_free(&list);
+}
+
+/* Cuts the mapping off where its library ends, since the kernel may have joined other memory to the
+ * library's variables. A library's first mapping does not count as within it, since debuggers and
+ * the dynamic linker know the library by that one's file. */
+static int clip_if_within(struct dl_phdr_info *library, size_t size, void *context)
+{
+    (void)size;
+    struct mapping *mapping = context;
+    uintptr_t start = (uintptr_t)mapping->start, first = UINTPTR_MAX, end = 0;
+    for (size_t i = 0; i < library->dlpi_phnum; i++) {
+        const ElfW(Phdr) *segment = &library->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD)
+            continue;
+        first = end ? first : library->dlpi_addr + segment->p_vaddr;
+        end = library->dlpi_addr + segment->p_vaddr + segment->p_memsz;
+    }
+    if (start <= first || start >= end)
+        return false;
+    end += -end % (size_t)getpagesize();
+    if (mapping->size > end - start)
+        mapping->size = end - start;
+    return true;
+}
+
+/* Constants that no job reads are worth it too, for they join the relocated ones behind them. */
 static bool is_worth_packing(const struct mapping *mapping)
 {
-    Dl_info library;
-    if (!mapping->is_private || !dladdr(mapping->start, &library) ||
-        library.dli_fbase == mapping->start)
-        return false;
-    if (mapping->written_kib || (mapping->protection & PROT_WRITE))
-        return mapping->size <= LARGEST_DATA;
-    return mapping->resident_kib >= USED_KIB && mapping->size <= LARGEST_CODE;
+    if (!(mapping->protection & PROT_EXEC) && mapping->size <= LARGEST_DATA)
+        return true;
+    return mapping->resident_kib >= USED_KIB && mapping->size <= LARGEST_USED;
 }
 
 /* Returns -1 if it cannot be made. */
@@ -147,19 +193,16 @@ static int make_huge_file(size_t size)
     return file;
 }
 
-/* Nothing may change a library's variables between the copy and the mapping. */
-static void pack_libraries(const struct mapping *mappings, size_t count)
+/* Nothing may change a library's variables between the copy and the mapping. A sanitizer's pwrite
+ * would refuse to read the guard zones between them. */
+static void pack(const struct mapping *mappings, size_t count, size_t total)
 {
-    size_t total = 0;
-    for (size_t i = 0; i < count; i++)
-        total += is_worth_packing(&mappings[i]) ? mappings[i].size : 0;
     int file = make_huge_file(total + -total % HUGE_PAGE);
     if (file < 0)
         return;
     off_t at = 0;
     for (const struct mapping *next = mappings; next < mappings + count; next++)
-        if (is_worth_packing(next) &&
-            pwrite(file, next->start, next->size, at) == (ssize_t)next->size &&
+        if (syscall(SYS_pwrite64, file, next->start, next->size, at) == (long)next->size &&
             mmap(next->start, next->size, PROT_READ | next->protection,
                  MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, at) != MAP_FAILED)
             at += (off_t)next->size;
@@ -167,15 +210,18 @@ static void pack_libraries(const struct mapping *mappings, size_t count)
     close(file);
 }
 
-void pages_pack(void)
+void pages_pack_libraries(void)
 {
     struct buffer list = list_mappings();
-    const struct mapping *mappings = (struct mapping *)list.data;
-    size_t count = buffer_size(&list) / sizeof *mappings;
-    for (size_t i = 0; i < count; i++)
-        if (mappings[i].is_shared_memory)
-            collapse_what_is_used(mappings[i].start, mappings[i].size);
-    if (__libc_single_threaded)
-        pack_libraries(mappings, count);
+    struct mapping *mappings = (struct mapping *)list.data;
+    size_t chosen = 0, total = 0;
+    for (size_t i = 0; i < buffer_size(&list) / sizeof *mappings; i++) {
+        struct mapping next = mappings[i];
+        if (next.is_plain && dl_iterate_phdr(clip_if_within, &next) && is_worth_packing(&next)) {
+            mappings[chosen++] = next;
+            total += next.size;
+        }
+    }
+    pack(mappings, chosen, total);
     buffer_free(&list);
 }
