@@ -50,5 +50,11 @@ struct resp_string resp_name(const char *bytes, size_t size);
 /* Whether `word` is `name`, in any letter case. */
 static inline bool resp_is(struct resp_string word, const char *name)
 {
+    /* This runs for every job, and names are mostly spelt alike. */
+    size_t same = 0;
+    while (same < word.size && name[same] && word.bytes[same] == name[same])
+        same++;
+    if (same == word.size)
+        return !name[same];
     return word.size == strlen(name) && strncasecmp(word.bytes, name, word.size) == 0;
 }

@@ -5,7 +5,9 @@
 
 enum { MAX_DEPTH = 2048, REPLACEMENT = 0xfffd, LONGEST_ESCAPE = 6 };
 
-typedef signed char block __attribute__((vector_size(16)));
+enum { HALF = 8 };
+typedef signed char block __attribute__((vector_size(2 * HALF)));
+typedef uint64_t halves __attribute__((vector_size(2 * HALF)));
 
 /* The letter that follows the backslash in a byte's short escape, and the other way round. */
 static const char LETTERS[128] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f'] = 'f',
@@ -13,19 +15,30 @@ static const char LETTERS[128] = {['\b'] = 'b', ['\t'] = 't', ['\n'] = 'n', ['\f
 static const uint8_t BYTES[256] = {['b'] = '\b', ['t'] = '\t', ['n'] = '\n',  ['f'] = '\f',
                                    ['r'] = '\r', ['"'] = '"',  ['\\'] = '\\', ['/'] = '/'};
 
-/* The first byte that is a quote, a backslash, a control character or not ASCII; or `end`. */
+/* How many of the bytes of `first` and `second` come before the first that is a quote, a backslash,
+ * a control character or not ASCII. */
+static inline int count_ascii(const char *first, const char *second)
+{
+    uint64_t low, high;
+    memcpy(&low, first, sizeof low);
+    memcpy(&high, second, sizeof high);
+    block bytes = (block)(halves){low, high};
+    halves found = (halves)((bytes < ' ') | (bytes == '"') | (bytes == '\\'));
+    if (found[0])
+        return __builtin_ctzll(le64toh(found[0])) / 8;
+    return found[1] ? HALF + __builtin_ctzll(le64toh(found[1])) / 8 : 2 * HALF;
+}
+
+/* The first such byte, or `end`. */
 static inline const char *ascii_end(const char *at, const char *end)
 {
-    for (; end - at >= (ptrdiff_t)sizeof(block); at += sizeof(block)) {
-        block bytes;
-        uint64_t halves[2];
-        memcpy(&bytes, at, sizeof bytes);
-        bytes = (bytes < ' ') | (bytes == '"') | (bytes == '\\');
-        memcpy(halves, &bytes, sizeof halves);
-        if (halves[0] | halves[1])
-            return halves[0] ? at + __builtin_ctzll(le64toh(halves[0])) / 8
-                             : at + 8 + __builtin_ctzll(le64toh(halves[1])) / 8;
-    }
+    int count;
+    for (; end - at >= 2 * HALF; at += 2 * HALF)
+        if ((count = count_ascii(at, at + HALF)) < 2 * HALF)
+            return at + count;
+    /* The two halves of a shorter rest overlap. */
+    if (end - at >= HALF)
+        return (count = count_ascii(at, end - HALF)) < HALF ? at + count : end - 2 * HALF + count;
     while (at < end && (signed char)*at >= ' ' && *at != '"' && *at != '\\')
         at++;
     return at;
@@ -56,7 +69,7 @@ static inline const char *plain_end(const char *at, const char *end)
         const char *first = at = ascii_end(at, end);
         for (size_t size; at < end && (size = character_size(at, end));)
             at += size;
-        if (at == first)
+        if (at == first || at == end)
             return at;
     }
 }
