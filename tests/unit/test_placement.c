@@ -64,6 +64,15 @@ static void only_a_crowded_broker_joins_its_worker(void **state)
     assert_int_equal(cpu_after(3, 1), 0);
 }
 
+static void a_worker_with_much_to_do_keeps_its_cpu(void **state)
+{
+    (void)state;
+    placement_note_work(5000000);
+    assert_int_equal(cpu_after(500, 1), 0);
+    placement_note_work(500000);
+    assert_int_equal(cpu_after(500, 1), 1);
+}
+
 static void no_worker_leads_it_outside_its_affinity(void **state)
 {
     (void)state;
@@ -75,6 +84,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(only_a_crowded_broker_joins_its_worker),
+        cmocka_unit_test(a_worker_with_much_to_do_keeps_its_cpu),
         cmocka_unit_test(no_worker_leads_it_outside_its_affinity),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

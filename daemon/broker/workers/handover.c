@@ -9,10 +9,7 @@
 #define SPIN_SECONDS 30e-6 /* for the replies to a quick batch */
 #define POLL_SECONDS 25e-6 /* for the next job, once all have been answered */
 
-enum {
-    MOST_POLLS_SKIPPED = 255,
-    SLIGHT_LOAD_NS = 4000, /* less than the broker spends on a job's two system calls */
-};
+enum { MOST_POLLS_SKIPPED = 255 };
 
 /* A client that waits for each reply often sends its next job sooner than the broker could fall
  * asleep and be woken, so the broker polls for that job. Each poll in vain doubles the number of
@@ -35,6 +32,7 @@ void handover_send(struct worker *worker)
     batch_publish(&worker->batch);
     ring_if_asleep(worker);
     deadlines_arm(worker);
+    placement_note_work(worker->batch.load);
     if (polling.state == POLL_RUNNING)
         polling.skips = 0;
     polling.state = POLL_DUE;
@@ -77,8 +75,7 @@ bool handover_spin(void)
         struct batch *batch = &worker->batch;
         if (batch->load >= POLICY_SHARE_NS || events_now - batch->progress_at >= SPIN_SECONDS)
             continue;
-        if (batch->load < SLIGHT_LOAD_NS)
-            placement_join(channel_worker_cpu(&batch->channel));
+        placement_join(channel_worker_cpu(&batch->channel));
         return channel_has(&batch->channel, CHANNEL_BYTES) ||
                spin_once(&spin, &(uint64_t){clock_ns()});
     }

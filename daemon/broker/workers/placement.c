@@ -7,6 +7,14 @@
 
 #define LOOK_SECONDS 0.002
 #define CROWDED_SWITCHES_A_SECOND 5000
+#define LITTLE_WORK 0.25 /* of one CPU */
+
+static uint64_t work_ns; /* since the last look */
+
+void placement_note_work(uint64_t ns)
+{
+    work_ns += ns;
+}
 
 static void move_to(unsigned cpu)
 {
@@ -24,11 +32,14 @@ void placement_join(unsigned cpu)
     static double looked_at;
     static long switches;
     struct rusage usage;
-    if (events_now - looked_at < LOOK_SECONDS || getrusage(RUSAGE_THREAD, &usage) < 0)
+    double seconds = events_now - looked_at;
+    if (seconds < LOOK_SECONDS || getrusage(RUSAGE_THREAD, &usage) < 0)
         return;
-    double rate = (double)(usage.ru_nivcsw - switches) / (events_now - looked_at);
+    bool is_crowded = (double)(usage.ru_nivcsw - switches) > CROWDED_SWITCHES_A_SECOND * seconds;
+    if (is_crowded && (double)work_ns / 1e9 < LITTLE_WORK * seconds &&
+        cpu != (unsigned)sched_getcpu())
+        move_to(cpu);
     looked_at = events_now;
     switches = usage.ru_nivcsw;
-    if (rate > CROWDED_SWITCHES_A_SECOND && cpu != (unsigned)sched_getcpu())
-        move_to(cpu);
+    work_ns = 0;
 }

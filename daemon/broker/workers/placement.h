@@ -6,6 +6,11 @@
  */
 #pragma once
 
-/* The broker is waiting for a worker that has next to nothing to do, and last ran on `cpu`. If the
- * broker keeps losing its own CPU, it moves to that one. Its affinity stays as it was. */
+#include <stdint.h>
+
+/* Counts work that has been handed to a worker. */
+void placement_note_work(uint64_t ns);
+
+/* The broker is waiting for a worker that last ran on `cpu`. If the broker keeps losing its own CPU
+ * while workers have little to do, it moves to that one. Its affinity stays as it was. */
 void placement_join(unsigned cpu);
