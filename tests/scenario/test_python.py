@@ -31,6 +31,8 @@ def test_arguments_are_converted_by_their_annotations(served):
         ("é\0", b"\xff", -2**70, 0.001, True, [1, 2], {"a": None}))
     assert call("optional", 1) == "(1, None, 3)"
     assert call("optional", 1, 2, 4) == "(1, 2.0, 4)"
+    assert call("optional", " +0_7\n", " 1_0.5\n") == "(7, 10.5, 3)"
+    assert call("optional", "-007", "-1e999") == "(-7, -inf, 3)"
     assert call("spelled", "exact", 8, "[1]") == "('exact', 8, [1])"
     assert call("total", 0.5) == 0.5
     assert call("total", 0.5, *range(1000)) == 499500.5
@@ -41,7 +43,8 @@ def test_a_wrong_argument_is_named(served):
     good = {"text": "", "data": "", "count": 1, "ratio": 1, "flag": 0, "items": "[]", "named": "{}"}
     for name, bad in [("text", b"\xff"), ("count", "1.5"), ("count", ""), ("ratio", "1,5"),
                       ("flag", "maybe"), ("items", "{}"), ("items", "[1,"), ("named", "[]"),
-                      ("items", "[" * 100_000), ("count", "1\r\n+OK")]:
+                      ("items", "[" * 100_000), ("count", "1\r\n+OK"), ("count", "1\0002"),
+                      ("ratio", "1\0002"), ("ratio", ""), ("ratio", "1e")]:
         reply = error_of(call("typed", *{**good, name: bad}.values()))
         assert reply.startswith(f'ERR the argument "{name}" of typed must be ')
     assert '"numbers" of total must be an int' in error_of(call("total", 1, 2, "x"))

@@ -28,6 +28,25 @@ static void close_lent_file(void)
     lent_file = NULL;
 }
 
+/* A number as programs write it needs neither a bytes object nor a call. For any other text this
+ * returns NULL with no exception, and leaves the decision to int or float. */
+static PyObject *convert_plain_number(PyObject *converter, brood_str text)
+{
+    char *end = NULL;
+    PyObject *number = NULL;
+    if (converter == (PyObject *)&PyLong_Type)
+        number = PyLong_FromString(text.ptr, &end, 10);
+    else if (converter == (PyObject *)&PyFloat_Type)
+        number = PyFloat_FromDouble(PyOS_string_to_double(text.ptr, &end, NULL));
+    else
+        return NULL;
+    if (number && text.len && end == text.ptr + text.len)
+        return number;
+    PyErr_Clear();
+    Py_DecRef(number);
+    return NULL;
+}
+
 static PyObject *convert(const struct python_job *target, const brood_job *job, size_t index)
 {
     brood_str argument = brood_arg(job, index);
@@ -36,6 +55,9 @@ static PyObject *convert(const struct python_job *target, const brood_job *job, 
     Py_ssize_t size = (Py_ssize_t)argument.len;
     if (converter == (PyObject *)&PyUnicode_Type)
         return PyUnicode_DecodeUTF8(argument.ptr, size, NULL);
+    PyObject *number = convert_plain_number(converter, argument);
+    if (number)
+        return number;
     int fd = brood_arg_fd(job, index);
     if (fd >= 0 && PyObject_HasAttrString(converter, "from_descriptor")) {
         lent_file = PyObject_CallMethod(converter, "from_descriptor", "i", fd);
