@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/sysinfo.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -109,8 +110,17 @@ uint64_t process_read_sizes(const char *path, const char *const *fields)
 uint64_t process_private_bytes(pid_t pid)
 {
     char path[32];
-    snprintf(path, sizeof path, "/proc/%d/status", pid);
-    return process_read_sizes(path, (const char *const[]){"RssAnon:", "VmSwap:", NULL});
+    struct sysinfo machine;
+    if (sysinfo(&machine) < 0 || machine.freeswap < machine.totalswap) {
+        snprintf(path, sizeof path, "/proc/%d/status", pid);
+        return process_read_sizes(path, (const char *const[]){"RssAnon:", "VmSwap:", NULL});
+    }
+    /* statm lacks only the swap, and costs the kernel far less. It begins with the numbers of pages
+     * that are mapped, resident and shared. */
+    snprintf(path, sizeof path, "/proc/%d/statm", pid);
+    char *at = strchrnul(process_read_text(path), ' ');
+    uint64_t resident = strtoull(at, &at, 10), shared = strtoull(at, NULL, 10);
+    return (resident - shared) * (uint64_t)getpagesize();
 }
 
 void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)

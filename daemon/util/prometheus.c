@@ -92,20 +92,27 @@ static void print_memory(FILE *out, const json_t *pool, const char *name)
     fprintf(out, "brood_workers_private_bytes{pool=\"%s\"} %.15g\n", name, bytes);
 }
 
+/* A scrape has thousands of these lines, and printing a double costs more than the rest of one. */
+static const char *bucket_end(int bucket)
+{
+    static char ends[LATENCY_BUCKETS][32] = {[LATENCY_BUCKETS - 1] = "+Inf"};
+    if (!*ends[bucket])
+        snprintf(ends[bucket], sizeof *ends, "%.9g", latency_bucket_end_us(bucket) / 1e6);
+    return ends[bucket];
+}
+
 static void print_histogram(FILE *out, const char *metric, const char *labels, const json_t *owner)
 {
     const json_t *latency = json_object_get(owner, "latency");
-    double count = 0;
+    const json_t *buckets = json_object_get(latency, "buckets");
+    long long count = 0;
     for (int i = 0; i < LATENCY_BUCKETS; i++) {
-        char end[32] = "+Inf";
-        if (i < LATENCY_BUCKETS - 1)
-            snprintf(end, sizeof end, "%.9g", latency_bucket_end_us(i) / 1e6);
-        count += json_number_value(json_array_get(json_object_get(latency, "buckets"), (size_t)i));
-        fprintf(out, "brood_%s_bucket{%s,le=\"%s\"} %.15g\n", metric, labels, end, count);
+        count += json_integer_value(json_array_get(buckets, (size_t)i));
+        fprintf(out, "brood_%s_bucket{%s,le=\"%s\"} %lld\n", metric, labels, bucket_end(i), count);
     }
     fprintf(out, "brood_%s_sum{%s} %.15g\n", metric, labels,
             status_json_number(latency, "sum_seconds"));
-    fprintf(out, "brood_%s_count{%s} %.15g\n", metric, labels, count);
+    fprintf(out, "brood_%s_count{%s} %lld\n", metric, labels, count);
 }
 
 struct labels {
@@ -148,8 +155,8 @@ static void print_calls(FILE *out, const json_t *pool, const char *name)
     const json_t *job;
     json_array_foreach (json_object_get(pool, "by_job"), i, job)
         for (size_t j = 0; j < sizeof outcomes / sizeof *outcomes; j++)
-            fprintf(out, "brood_calls_total{%s,outcome=\"%s\"} %.15g\n", label(name, job).text,
-                    outcomes[j].label, status_json_number(job, outcomes[j].key));
+            fprintf(out, "brood_calls_total{%s,outcome=\"%s\"} %lld\n", label(name, job).text,
+                    outcomes[j].label, json_integer_value(json_object_get(job, outcomes[j].key)));
 }
 
 static void print_call_latency(FILE *out, const json_t *pool, const char *name)

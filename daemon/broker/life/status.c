@@ -13,6 +13,7 @@
 #include <jansson.h>
 #include <stdlib.h>
 #include <strings.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char *const generation_states[] = {
@@ -238,6 +239,10 @@ static bool count_one(int fd, void *count)
 
 static size_t count_descriptors(void)
 {
+    /* From Linux 6.2 on, the folder's size is that number, which spares listing a crowd of them. */
+    struct stat folder;
+    if (stat("/proc/self/fd", &folder) == 0 && folder.st_size)
+        return (size_t)folder.st_size;
     size_t count = 0;
     open_files_each(count_one, &count);
     return count;
