@@ -117,8 +117,12 @@ lint-glibc: | $(LLHTTP)
 	@$(CC) $(LANGUAGE) $(WARNINGS) -Werror -fsyntax-only -idirafter /usr/include \
 	    -idirafter $(OLDEST_GLIBC)/lua --sysroot=$(OLDEST_GLIBC)/x86_64-conda-linux-gnu/sysroot \
 	    $(sort $(SOURCES) $(MALLOC_SOURCES) $(wildcard daemon/*.c $(PYTHON_DIR)/extension/*.c))
-lint-circles: $(call objects,$(filter daemon/broker/%,$(SOURCES)))
-	@$(PYTHON) tests/lint/circles.py $(BUILD)/obj/daemon/broker $^
+# Each extension is linked by itself, and the two have some names in common.
+CIRCLES = $(PYTHON) tests/lint/circles.py
+lint-circles: $(call objects,$(sort $(SOURCES) $(wildcard allocator/*.c daemon/*.c))) \
+    | $(PYTHON_EXTENSION) lint-php-circles
+	@$(CIRCLES) $(BUILD)/obj $^
+	@$(CIRCLES) $(BUILD)/obj $(call objects,$(wildcard $(PYTHON_DIR)/extension/*.c))
 lint-format:
 	@clang-format --dry-run --Werror $(C_FILES)
 lint-python:

@@ -1,16 +1,17 @@
-"""Fails if calls among the broker's files go in a circle, or up from a lower layer.
+"""Fails if calls between files go in a circle, or up from a lower layer of the broker.
 
 Usage: circles.py FOLDER OBJECT...
 
-The objects lie under FOLDER as their sources do under daemon/broker/. A file uses another if it
-names one of that file's functions or variables. A callback that it was handed does not count."""
+The objects are linked with each other, and lie under FOLDER as their sources lie in the repository.
+A file uses another if it names one of that file's functions or variables. A callback that it was
+handed does not count."""
 import graphlib
 import subprocess
 import sys
 from pathlib import Path
 
 # From the top down. The last is the files that lie beside the folders.
-LAYERS = ["life", "front", "sched", "workers", "."]
+LAYERS = [Path("daemon/broker", name) for name in ["life", "front", "sched", "workers", "."]]
 
 Uses = dict[Path, dict[Path, str]]
 
@@ -28,13 +29,14 @@ def find_uses(folder: Path, objects: list[Path]) -> Uses:
                             if name in owners} for path in objects}
 
 
-def depth(source: Path) -> int:
-    return LAYERS.index(source.parts[0] if len(source.parts) > 1 else ".")
+def is_upward(user: Path, used: Path) -> bool:
+    return (user.parent in LAYERS and used.parent in LAYERS
+            and LAYERS.index(used.parent) < LAYERS.index(user.parent))
 
 
 def find_faults(uses: Uses) -> list[str]:
     faults = [f"{user} calls up to {used} ({name})" for user in uses
-              for used, name in uses[user].items() if depth(used) < depth(user)]
+              for used, name in uses[user].items() if is_upward(user, used)]
     try:
         graphlib.TopologicalSorter(uses).prepare()
     except graphlib.CycleError as error:

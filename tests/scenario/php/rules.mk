@@ -20,7 +20,7 @@ $(BUILD)/php85/.packages:
 	@.ci/conda $(@D) php=8.5
 
 # `make test-programs` leaves these out, so that the other tests need no conda.
-.PHONY: test-php82 test-phps lint-php
+.PHONY: test-php82 test-phps lint-php lint-php-circles
 TEST_PHP_CONFIG := $(abspath tests/scenario/bin/php-config)
 test-php82: $(addprefix $(BUILD)/unpacked/,php8.2-cli php8.2-dev php8.2-fpm php-laravel-framework)
 	@BROOD_BUILD=$(abspath $(BUILD)) $(MAKE) -s php-extension PHP_CONFIG=$(TEST_PHP_CONFIG)
@@ -34,3 +34,9 @@ tidy/$(PHP_DIR)/extension/%: LANGUAGE += \
 lint-php: $(BUILD)/unpacked/php8.2-cli
 	@for file in $(shell find daemon examples tests -name '*.php' -o -name artisan); do \
 	    report=$$($</usr/bin/php8.2 -n -l $$file) || { echo "$$report"; exit 1; }; done
+
+# Only the extension's own objects are asked for, so this does not race the rest of `make lint`.
+PHP82_OBJECTS := $(patsubst $(PHP_DIR)/extension/%.c,$(BUILD)/obj/php8.2/%.o,$(PHP_SOURCES))
+lint-php-circles: $(addprefix $(BUILD)/unpacked/,php8.2-cli php8.2-dev)
+	@BROOD_BUILD=$(abspath $(BUILD)) $(MAKE) -s $(PHP82_OBJECTS) PHP_CONFIG=$(TEST_PHP_CONFIG)
+	@$(CIRCLES) $(BUILD)/obj $(PHP82_OBJECTS)
