@@ -243,11 +243,3 @@ struct conf *conf_load(const char *path)
     free(text);
     return conf;
 }
-
-bool conf_pool_offers(const struct conf_pool *pool, const char *job)
-{
-    for (char **pattern = pool->jobs; pattern && *pattern; pattern++)
-        if (fnmatch(*pattern, job, FNM_CASEFOLD) == 0)
-            return true;
-    return !pool->jobs;
-}

@@ -176,6 +176,10 @@ char *conf_find_program(const struct conf *conf, const char *name);
 /* Whether the `jobs` setting of a pool includes this name. */
 bool conf_pool_offers(const struct conf_pool *pool, const char *job);
 
+/* Whether any of these shell patterns matches the name, in any letter case. The list may be NULL.
+ */
+bool conf_patterns_match(char *const *patterns, const char *name);
+
 /* Whether a socket is given as HOST:PORT, and not as a path. */
 static inline bool conf_is_tcp(const char *socket)
 {

@@ -1,5 +1,7 @@
 #include "ipc/resp_reply.h"
 
+#include "ipc/digits.h"
+
 #include <stdint.h>
 #include <string.h>
 
@@ -14,13 +16,10 @@ static bool is_integer(struct resp_string text, size_t most_digits)
 
 static bool parse_length(struct resp_string text, size_t *length)
 {
-    *length = 0;
-    for (size_t i = 0; i < text.size; i++) {
-        if (text.bytes[i] < '0' || text.bytes[i] > '9')
-            return false;
-        *length = 10 * *length + (size_t)(text.bytes[i] - '0');
-    }
-    return text.size > 0 && text.size <= 10;
+    uint64_t number;
+    bool is_valid = digits_read(text.bytes, text.size, 10, &number);
+    *length = number;
+    return is_valid;
 }
 
 enum resp_result resp_read_token(const char **at, const char *end, struct resp_token *token)

@@ -1,6 +1,7 @@
 #include "daemon/broker/account.h"
 
 #include "daemon/broker/in_force.h"
+#include "daemon/broker/policy.h"
 
 #include <stdlib.h>
 
@@ -33,11 +34,6 @@ size_t account_sum(const struct account *account)
     return sum;
 }
 
-static size_t left_of(size_t limit, size_t used)
-{
-    return used < limit ? limit - used : 0;
-}
-
 enum account_limit account_limit_reached(size_t size)
 {
     if (size >= in_force->max_client_buffer)
@@ -56,8 +52,9 @@ bool account_is_over_soft_limit(size_t size)
 size_t account_room_for_input(const struct account *account)
 {
     size_t sum = account_sum(account);
-    size_t own = left_of(in_force->max_client_buffer, sum), small = left_of(ACCOUNT_SMALL, sum);
-    size_t shared = left_of(in_force->max_total_buffer, account_total);
+    size_t own = policy_excess(in_force->max_client_buffer, sum),
+           small = policy_excess(ACCOUNT_SMALL, sum);
+    size_t shared = policy_excess(in_force->max_total_buffer, account_total);
     if (shared < small)
         shared = small;
     return own < shared ? own : shared;

@@ -32,6 +32,12 @@ double policy_backoff(unsigned failures, double longest);
 /* Whether to log the `count`th of a run of like failures: ever fewer of them are. */
 bool policy_worth_logging(uint64_t count);
 
+/* By how much `amount` is above `base`, or 0 if it is not. */
+static inline uint64_t policy_excess(uint64_t amount, uint64_t base)
+{
+    return amount > base ? amount - base : 0;
+}
+
 enum policy_memory { POLICY_MEMORY_FINE, POLICY_MEMORY_RETIRE, POLICY_MEMORY_KILL };
 
 /* A worker has grown by `growth`, of which `earlier` may be the doing of finished jobs. Past half

@@ -6,6 +6,7 @@
 #include "daemon/util/clock.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
+#include "daemon/util/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -153,16 +154,10 @@ void sampler_start(const struct conf_pool *pool)
     sem_init(&has_started, false, 0);
     pthread_getcpuclockid(pthread_self(), &cpu_clock);
 
-    /* The thread must take no signal that is meant for the job. */
-    sigset_t others, usual;
-    sigfillset(&others);
-    sigdelset(&others, PROCESS_STACK_SIGNAL);
-    pthread_sigmask(SIG_BLOCK, &others, &usual);
     pthread_t thread;
     int error = timer_create(cpu_clock, &event, &timer) < 0
                     ? errno
-                    : pthread_create(&thread, NULL, watch, NULL);
-    pthread_sigmask(SIG_SETMASK, &usual, NULL);
+                    : thread_start(&thread, watch, NULL, PROCESS_STACK_SIGNAL);
     if (error)
         log_print(LOG_WARNING, "cannot watch for slow jobs: %s", strerror(error));
     else /* A thread's start makes calls that the sandbox forbids. */

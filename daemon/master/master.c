@@ -18,6 +18,7 @@
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
 #include "daemon/util/redis_py.h"
+#include "daemon/util/temporaries.h"
 
 #include <brood/host.h>
 #include <errno.h>
@@ -145,11 +146,9 @@ static void send_progress(const char *step, double fraction)
     message_send(PROCESS_SOCKET_FD, message, step, NULL);
 }
 
-/* A path that is cut could name another folder. */
 void brood_host_remove_later(const char *path)
 {
-    if (*path == '/' && strlen(path) < MESSAGE_TEXT_MAX - 1)
-        message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_TEMPORARY}, path, NULL);
+    temporaries_hand_over(path);
 }
 
 static void send_tables(void)

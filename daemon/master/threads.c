@@ -8,10 +8,8 @@
 #include "daemon/util/process.h"
 #include "ipc/buffer.h"
 
-#include <dirent.h>
 #include <dlfcn.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <link.h>
 #include <stdatomic.h>
 #include <stdio.h>
@@ -34,29 +32,27 @@ struct thread {
 };
 
 struct census {
+    const struct conf *conf;
     size_t allowed, refused;
     struct thread reported[MAX_REPORTED]; /* the first of the refused */
 };
 
 static atomic_bool stack_is_logged;
 
-static bool matches(char *const *patterns, const char *name)
+static void count_thread(pid_t id, void *context)
 {
-    for (; patterns && *patterns; patterns++)
-        if (fnmatch(*patterns, name, FNM_CASEFOLD) == 0)
-            return true;
-    return false;
-}
-
-static void count_thread(struct census *census, const struct conf *conf, struct thread thread)
-{
+    if (id == getpid())
+        return;
+    struct census *census = context;
+    struct thread thread = {.id = id};
     char path[48];
     snprintf(path, sizeof path, "/proc/self/task/%d/comm", thread.id);
     const char *name = process_read_text(path);
     snprintf(thread.name, sizeof thread.name, "%.*s", (int)strcspn(name, "\n"), name);
     if (interpreter_name_thread(thread.id, thread.name, sizeof thread.name) ==
             BROOD_THREAD_HARMLESS ||
-        matches(harmless, thread.name) || matches(conf->allow_threads, thread.name))
+        conf_patterns_match(harmless, thread.name) ||
+        conf_patterns_match(census->conf->allow_threads, thread.name))
         census->allowed++;
     else if (census->refused++ < MAX_REPORTED)
         census->reported[census->refused - 1] = thread;
@@ -64,15 +60,8 @@ static void count_thread(struct census *census, const struct conf *conf, struct 
 
 static struct census take_census(const struct conf *conf)
 {
-    struct census census = {0};
-    DIR *folder = opendir("/proc/self/task");
-    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
-        struct thread thread = {.id = (pid_t)strtol(entry->d_name, NULL, 10)};
-        if (thread.id && thread.id != getpid())
-            count_thread(&census, conf, thread);
-    }
-    if (folder)
-        closedir(folder);
+    struct census census = {.conf = conf};
+    process_each_thread(getpid(), count_thread, &census);
     return census;
 }
 

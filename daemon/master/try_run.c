@@ -66,12 +66,6 @@ static int fetch_file(void)
                              : memfd_create("brood-body", MFD_CLOEXEC);
 }
 
-static bool refuse_file(int fd)
-{
-    (void)fd;
-    return false;
-}
-
 /* The one job is the last already. */
 static void stay(void)
 {
@@ -95,10 +89,8 @@ static void print_reply(const struct job *job)
 /* Returns whether it has succeeded. */
 static bool run_request(const struct conf *conf, const struct conf_pool *pool)
 {
-    static const struct job_courier courier = {.send_part = print_part,
-                                               .fetch_file = fetch_file,
-                                               .send_file = refuse_file,
-                                               .retire = stay};
+    static const struct job_courier courier = {
+        .send_part = print_part, .fetch_file = fetch_file, .retire = stay};
     struct buffer reply = {0};
     struct job job = {
         .args = &(struct resp_string){request.payload, request.size},

@@ -1,10 +1,10 @@
 #include "daemon/runtimes/job.h"
 
+#include "conf/conf.h"
 #include "daemon/runtimes/build.h"
 #include "daemon/runtimes/error_log.h"
 #include "daemon/util/job_name.h"
 
-#include <fnmatch.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -22,23 +22,13 @@ static struct entry *first, **last = &first;
 static char *const *allowed;
 static bool is_sandboxed;
 
-static bool matches(const char *pattern, const struct entry *entry)
-{
-    return fnmatch(pattern, entry->name, FNM_CASEFOLD) == 0;
-}
-
 static void list_jobs(struct job *job, void *context);
 
 static bool is_allowed(const struct entry *entry)
 {
     if (is_sandboxed && entry->type.spawns)
         return false;
-    if (!allowed || entry->type.run == list_jobs)
-        return true;
-    for (char *const *pattern = allowed; *pattern; pattern++)
-        if (matches(*pattern, entry))
-            return true;
-    return false;
+    return !allowed || entry->type.run == list_jobs || conf_patterns_match(allowed, entry->name);
 }
 
 static struct entry *find(struct resp_string name)
@@ -94,6 +84,13 @@ void job_fail(struct job *job, const char *format, ...)
     job->reply.limit = limit;
 }
 
+struct resp_string job_failure(const struct job *job)
+{
+    size_t start = job->reply_start + strlen("-ERR ");
+    return (struct resp_string){buffer_bytes(job->reply.out) + start,
+                                buffer_size(job->reply.out) - start - strlen("\r\n")};
+}
+
 void job_run(const struct job_type *type, struct job *job)
 {
     error_log_enter(type->name);
@@ -104,9 +101,8 @@ void job_run(const struct job_type *type, struct job *job)
         error_log_leave(NULL, 0);
         return;
     }
-    size_t start = job->reply_start + strlen("-ERR ");
-    error_log_leave(buffer_bytes(job->reply.out) + start,
-                    buffer_size(job->reply.out) - start - strlen("\r\n"));
+    struct resp_string failure = job_failure(job);
+    error_log_leave(failure.bytes, failure.size);
 }
 
 void job_allow(char *const *patterns, bool has_sandbox)
@@ -118,7 +114,7 @@ void job_allow(char *const *patterns, bool has_sandbox)
 bool job_pattern_matches(const char *pattern)
 {
     for (const struct entry *entry = first; entry; entry = entry->next)
-        if (matches(pattern, entry))
+        if (conf_patterns_match((char *[]){(char *)pattern, NULL}, entry->name))
             return true;
     return false;
 }

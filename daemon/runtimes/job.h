@@ -13,7 +13,8 @@ struct job_courier {
     bool (*send_part)(const char *bytes, size_t size, bool is_urgent);
     /* The file that came with the job, for the caller to close; or -1 with errno set. */
     int (*fetch_file)(void);
-    /* Offers a regular file as part of the reply, and returns whether the broker has taken it. */
+    /* Offers a regular file as part of the reply, and returns whether the broker has taken it. May
+     * be NULL. */
     bool (*send_file)(int fd);
     /* Makes this job the worker's last. */
     void (*retire)(void);
@@ -51,6 +52,9 @@ void job_run(const struct job_type *type, struct job *job);
 
 /* Replaces whatever the job has replied so far with "ERR " and the message. */
 void job_fail(struct job *job, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* That message, of a job that has failed. It lies in the reply, and has no NUL. */
+struct resp_string job_failure(const struct job *job);
 
 /* Leaves this process only the jobs that a pool's `jobs` list names, where NULL names all, and that
  * can run in its sandbox if it has one. */

@@ -3,6 +3,7 @@
 #include "daemon/crash/symbols.h"
 #include "daemon/util/log.h"
 #include "daemon/util/path.h"
+#include "daemon/util/process.h"
 #include "ipc/buffer.h"
 
 #include <dlfcn.h>
@@ -157,17 +158,16 @@ static void move_libraries(const struct mapping *mappings, size_t count)
 /* All of /proc/self/maps, which must not be read while it changes, or NULL. */
 static char *read_maps(void)
 {
-    char *text = NULL;
-    FILE *maps = fopen("/proc/self/maps", "re");
-    if (!maps || getdelim(&text, &(size_t){0}, '\0', maps) < 0) {
+    struct buffer text = {0};
+    int maps = open("/proc/self/maps", O_RDONLY | O_CLOEXEC);
+    if (maps < 0 || !process_read_all(maps, &text)) {
         log_print(LOG_WARNING, "cannot copy libraries into memory: /proc/self/maps: %s",
                   strerror(errno));
-        free(text);
-        text = NULL;
+        buffer_free(&text);
     }
-    if (maps)
-        fclose(maps);
-    return text;
+    if (maps >= 0)
+        close(maps);
+    return text.data;
 }
 
 static int count_loads(struct dl_phdr_info *object, size_t size, void *loads)

@@ -79,12 +79,10 @@ void log_print(int priority, const char *format, ...)
 
 void log_text(int priority, const char *prefix, const char *text, size_t size)
 {
-    /* This leaves room for the prefix, and for the pool and the worker that the broker adds. */
-    enum { LONGEST_PIECE = LOG_LINE_MAX - 200 };
     const char *end = text + size;
     do {
-        char piece[LONGEST_PIECE + sizeof "\\x00"], *at = piece;
-        for (; text < end && at < piece + LONGEST_PIECE; text++)
+        char piece[LOG_TEXT_PIECE + sizeof "\\x00"], *at = piece;
+        for (; text < end && at < piece + LOG_TEXT_PIECE; text++)
             at = *text ? mempcpy(at, text, 1) : stpcpy(at, "\\x00");
         size_t filled = (size_t)(at - piece);
         size_t whole = text < end ? utf8_whole_size(piece, filled) : filled;

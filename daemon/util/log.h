@@ -6,7 +6,12 @@
 #include <stdint.h>
 #include <syslog.h>
 
-enum { LOG_LINE_MAX = 2048 };
+enum {
+    LOG_LINE_MAX = 2048,
+    /* What log_text puts on one line. That leaves room for its prefix, and for the pool and the
+     * worker that the broker adds. */
+    LOG_TEXT_PIECE = LOG_LINE_MAX - 200,
+};
 
 /* `priority` is LOG_ERR, LOG_WARNING or LOG_INFO. */
 void log_print(int priority, const char *format, ...) __attribute__((format(printf, 2, 3)));

@@ -123,26 +123,43 @@ uint64_t process_private_bytes(pid_t pid)
     return (resident - shared) * (uint64_t)getpagesize();
 }
 
-void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)
+void process_each_thread(pid_t pid, void (*visit)(pid_t thread, void *context), void *context)
 {
-    char path[64];
-    struct buffer children = {0};
+    char path[32];
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     DIR *threads = opendir(path);
     if (!threads)
         return;
-    for (const struct dirent *thread; (thread = readdir(threads));) {
-        snprintf(path, sizeof path, "/proc/%d/task/%.16s/children", pid, thread->d_name);
-        const char *list = thread->d_name[0] == '.' ? NULL : process_read_file(path);
-        /* Each number is followed by a space. The NUL stays behind the content. */
-        if (list && buffer_try_append(&children, list, strlen(list) + 1))
-            buffer_truncate(&children, buffer_size(&children) - 1);
-    }
+    for (const struct dirent *entry; (entry = readdir(threads));)
+        if (entry->d_name[0] != '.')
+            visit((pid_t)strtol(entry->d_name, NULL, 10), context);
     closedir(threads);
-    char *at = children.data;
+}
+
+struct children {
+    pid_t parent;
+    struct buffer pids; /* as text, each followed by a space, and with a NUL behind the content */
+};
+
+/* The kernel lists each child under the thread that has started it. */
+static void add_children_of(pid_t thread, void *context)
+{
+    struct children *children = context;
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/task/%d/children", children->parent, thread);
+    const char *list = process_read_file(path);
+    if (list && buffer_try_append(&children->pids, list, strlen(list) + 1))
+        buffer_truncate(&children->pids, buffer_size(&children->pids) - 1);
+}
+
+void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context)
+{
+    struct children children = {.parent = pid};
+    process_each_thread(pid, add_children_of, &children);
+    char *at = children.pids.data;
     for (long child; at && (child = strtol(at, &at, 10)) > 0;)
         visit((pid_t)child, context);
-    buffer_free(&children);
+    buffer_free(&children.pids);
 }
 
 void process_kill(pid_t pid)

@@ -58,6 +58,9 @@ uint64_t process_read_sizes(const char *path, const char *const *fields);
 /* Memory that the process does not share. The frozen dataset does not count. */
 uint64_t process_private_bytes(pid_t pid);
 
+/* Calls `visit` for each thread of the process, its main thread too. */
+void process_each_thread(pid_t pid, void (*visit)(pid_t thread, void *context), void *context);
+
 /* Calls `visit` for each child of the process, zombies too. */
 void process_each_child(pid_t pid, void (*visit)(pid_t child, void *context), void *context);
 

@@ -11,6 +11,13 @@ sigset_t signals_mask_one(int how, int number)
     return one;
 }
 
+void signals_unblock_all(void)
+{
+    sigset_t none;
+    sigemptyset(&none);
+    pthread_sigmask(SIG_SETMASK, &none, NULL);
+}
+
 void signals_init_apart(posix_spawnattr_t *attributes)
 {
     sigset_t all, none;

@@ -4,6 +4,12 @@
 
 #include "ipc/buffer.h"
 
+/* In a master: tells whoever has started it of one, by its absolute path. */
+void temporaries_hand_over(const char *path);
+
+/* Removes a file, or a folder with all that is in it. It follows no link. */
+void temporaries_remove(const char *path);
+
 /* All zeros is an empty list. */
 struct temporaries {
     struct buffer paths; /* each with a NUL */
@@ -12,5 +18,5 @@ struct temporaries {
 /* A path that there is no memory for is forgotten. */
 void temporaries_add(struct temporaries *list, const char *path);
 
-/* Removes each, with all that is in it, and empties the list. It follows no link. */
+/* Removes each, and empties the list. */
 void temporaries_remove_all(struct temporaries *list);

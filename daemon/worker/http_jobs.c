@@ -5,6 +5,7 @@
 #include "daemon/util/job_name.h"
 #include "daemon/util/json_text.h"
 #include "daemon/util/render.h"
+#include "ipc/utf8.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -12,7 +13,6 @@
 #include <unistd.h>
 
 #define WORD(text) ((brood_str){text, sizeof(text) - 1})
-#define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define USAGE "ERR there are POST /jobs/NAME and GET /jobs"
 
 /* These are kept from one request to the next, unless they have grown large. */
@@ -22,12 +22,8 @@ static struct buffer reply, json;
 
 static struct resp_string variable(const brood_exchange *exchange, const char *name)
 {
-    const struct brood_request *request = brood_request_of(exchange);
-    for (const struct brood_variable *each = request->variables;
-         each < request->variables + request->variable_count; each++)
-        if (strcmp(each->name.ptr, name) == 0)
-            return (struct resp_string){each->value.ptr, each->value.len};
-    return (struct resp_string){"", 0};
+    brood_str value = brood_request_variable(brood_request_of(exchange), name);
+    return (struct resp_string){value.ptr ?: "", value.len};
 }
 
 static void send_json(brood_exchange *exchange, brood_str status, const char *allowed)
@@ -80,8 +76,7 @@ static char *within_body(const char *at)
  * so that no number is rounded. */
 static const char *read_array(struct json_text_reader *reader, uint64_t most_arguments)
 {
-    if (strncmp(reader->at, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
-        reader->at += strlen(BYTE_ORDER_MARK);
+    reader->at += utf8_mark_size(reader->at, (size_t)(reader->end - reader->at));
     if (!json_text_take(reader, '['))
         return reader->at == reader->end ? NULL : "it does not begin with [";
     bool is_closed = json_text_take(reader, ']');

@@ -4,6 +4,7 @@
 #include "daemon/runtimes/build.h"
 #include "daemon/util/log.h"
 #include "daemon/util/path.h"
+#include "daemon/util/thread.h"
 #include "daemon/worker/sandbox_call_paths.h"
 #include "daemon/worker/sandbox_rules.h"
 #include "daemon/worker/scratch.h"
@@ -199,14 +200,8 @@ bool sandbox_learn_start(struct sandbox_lessons *shared, const struct sock_fprog
     for (int fd = 0; fd < WATCHED_FDS; fd++)
         was_open[fd] = fcntl(fd, F_GETFD) >= 0;
     /* The thread starts ahead of the filter, which therefore does not bind it. */
-    sigset_t all;
-    sigfillset(&all);
-    pthread_attr_t attributes;
-    pthread_attr_init(&attributes);
-    pthread_attr_setsigmask_np(&attributes, &all);
     pthread_t thread;
-    int error = pthread_create(&thread, &attributes, listen_to_filter, NULL);
-    pthread_attr_destroy(&attributes);
+    int error = thread_start(&thread, listen_to_filter, NULL, 0);
     if (error)
         return build_fail("cannot start the thread of sandbox = learn: %s", strerror(error));
 

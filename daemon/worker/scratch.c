@@ -1,9 +1,7 @@
 #include "daemon/worker/scratch.h"
 
 #include "daemon/runtimes/build.h"
-#include "daemon/util/process.h"
 #include "daemon/util/temporaries.h"
-#include "ipc/message.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -30,9 +28,7 @@ bool scratch_prepare(const struct conf_pool *pool)
     if (!mkdtemp(path) || !(parent = realpath(path, NULL)))
         return build_fail("cannot make scratch folders for [pool:%s] under %s: %s; set TMPDIR",
                           pool->name, folder, strerror(errno));
-    /* A path that is cut could name another folder. */
-    if (strlen(parent) < MESSAGE_TEXT_MAX - 1)
-        message_send(PROCESS_SOCKET_FD, (struct message){.type = MESSAGE_TEMPORARY}, parent, NULL);
+    temporaries_hand_over(parent);
     return true;
 }
 
@@ -42,9 +38,7 @@ void scratch_remove(pid_t worker)
         return;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%d", parent, worker);
-    struct temporaries list = {0};
-    temporaries_add(&list, path);
-    temporaries_remove_all(&list);
+    temporaries_remove(path);
 }
 
 bool scratch_make(const struct conf_pool *pool)

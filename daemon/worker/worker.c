@@ -10,6 +10,7 @@
 #include "daemon/util/clock.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
+#include "daemon/util/signals.h"
 #include "daemon/worker/http_jobs.h"
 #include "daemon/worker/loop.h"
 #include "daemon/worker/sandbox.h"
@@ -39,9 +40,7 @@ static void leave_master(const struct worker_heritage *heritage, struct channel 
     setpgid(0, 0);
     lineage_found(LINEAGE_WORKER);
     prctl(PR_SET_NAME, "brood-worker");
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    signals_unblock_all();
 }
 
 static void reseed_libc(void)

@@ -11,6 +11,8 @@ from plugins import compile_library, error_of, lua_section, pool
 SECTIONS = {
     "lua": lambda daemon: lua_section(daemon, """return {
         say = function(text) print(text) end, fail = function(text) error(text) end }"""),
+    "standard output": lambda daemon: lua_section(daemon, """return {
+        say = function(text) io.write(text, "\\n") end, fail = error }"""),
     "python": lambda daemon: pythons.inline(daemon, """
 brood.job("say")(lambda text: print(text))
 @brood.job

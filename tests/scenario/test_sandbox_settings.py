@@ -141,7 +141,8 @@ def test_learn_finds_what_the_kernel_needs_to_start_a_program(daemon, folder):
 
 def test_starting_a_program_is_reported_in_words(daemon):
     wire = start(daemon, sandbox="yes")
-    assert re.match("CRASHED.*forbids the system call clone3", wire.call("run", "os.system('true')"))
+    assert re.match("CRASHED.*forbids the system call clone3",
+                    wire.call("run", "os.system('true')"))
     daemon.wait_for_log('jobs.py", line 9 in run')
     assert re.match("CRASHED.*a system call that a sandbox forbids",
                     wire.call("run", "os.posix_spawn('/bin/true', ['true'], {})"))

@@ -16,6 +16,7 @@
 #include "daemon/broker/workers/handover.h"
 #include "daemon/broker/workers/keep_failed.h"
 #include "daemon/util/launch.h"
+#include "daemon/util/signals.h"
 
 #include <signal.h>
 #include <sys/prctl.h>
@@ -83,9 +84,7 @@ static void handle_signals(void)
         ev_signal_init(&signals[i], on_signal, numbers[i]);
         ev_signal_start(EV_DEFAULT_UC, &signals[i]);
     }
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
+    signals_unblock_all();
 }
 
 int broker_main(const char *path, int ready_fd)

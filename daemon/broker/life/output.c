@@ -3,12 +3,13 @@
 #include "daemon/broker/events.h"
 #include "daemon/util/log.h"
 #include "ipc/buffer.h"
+#include "ipc/utf8.h"
 
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-enum { LONGEST_LINE = LOG_LINE_MAX - 16 };
+enum { LONGEST_LINE = LOG_TEXT_PIECE };
 
 #define UNENDED_SECONDS 0.05 /* how long the start of a line waits for the rest */
 
@@ -20,7 +21,7 @@ static struct buffer pending; /* the start of a line, shorter than LONGEST_LINE 
 /* Logs `size` bytes as a line, and drops them and the `gap` that follows. */
 static void log_line(size_t size, size_t gap)
 {
-    log_print(LOG_INFO, "output: %.*s", (int)size, buffer_bytes(&pending));
+    log_text(LOG_INFO, "output: ", buffer_bytes(&pending), size);
     buffer_consume(&pending, size + gap);
 }
 
@@ -35,7 +36,7 @@ static bool read_some(void)
     for (const char *end; (end = memchr(buffer_bytes(&pending), '\n', buffer_size(&pending)));)
         log_line((size_t)(end - buffer_bytes(&pending)), 1);
     if (buffer_size(&pending) == LONGEST_LINE)
-        log_line(LONGEST_LINE, 0);
+        log_line(utf8_whole_size(buffer_bytes(&pending), LONGEST_LINE), 0);
     return true;
 }
 

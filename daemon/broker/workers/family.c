@@ -1,6 +1,7 @@
 #include "daemon/broker/workers/family.h"
 
 #include "daemon/broker/events.h"
+#include "daemon/broker/policy.h"
 #include "daemon/broker/workers/mappings.h"
 #include "daemon/util/lineage.h"
 #include "daemon/util/process.h"
@@ -193,11 +194,6 @@ static uint64_t smaller(uint64_t one, uint64_t other)
     return one < other ? one : other;
 }
 
-static uint64_t excess(uint64_t amount, uint64_t over)
-{
-    return amount > over ? amount - over : 0;
-}
-
 bool family_weigh(struct inheritance *inheritance, pid_t worker, int smaps, uint64_t baseline,
                   uint64_t *growth)
 {
@@ -210,16 +206,17 @@ bool family_weigh(struct inheritance *inheritance, pid_t worker, int smaps, uint
         return false;
 
     /* Writing to a page of the master's leaves the worker's size as it was. */
-    uint64_t copied = excess(smaller(inheritance->anonymous, baseline), mappings.anonymous_shared);
+    uint64_t copied =
+        policy_excess(smaller(inheritance->anonymous, baseline), mappings.anonymous_shared);
     /* A fork that has ended meanwhile is missing from the mappings, and must be from the sum. One
      * that is about to exec has the worker's own page tables, and has taken no faults. */
     uint64_t in_forks = smaller(before.forks.anonymous, after.forks.anonymous);
-    in_forks = smaller(excess(in_forks, mappings.repeated_in_forks),
+    in_forks = smaller(policy_excess(in_forks, mappings.repeated_in_forks),
                        after.forks.faults * MOST_FOR_A_FAULT);
     uint64_t shared =
         smaller(mappings.shared_memory_size, mappings.shared_memory + after.forks.shared);
-    *growth =
-        excess(mappings.anonymous + copied, baseline) + in_forks + shared + before.programs_weight;
+    *growth = policy_excess(mappings.anonymous + copied, baseline) + in_forks + shared +
+              before.programs_weight;
     return true;
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/broker/events.h"
 #include "daemon/broker/policy.h"
 #include "daemon/util/log.h"
+#include "daemon/util/thread.h"
 #include "ipc/saved_request.h"
 
 #include <dirent.h>
@@ -110,15 +111,10 @@ static void remove_first(void)
     free(entry);
 }
 
-/* The thread must take none of the broker's signals. */
 static void start_first(void)
 {
-    sigset_t all, usual;
-    sigfillset(&all);
     for (struct entry *entry; (entry = STAILQ_FIRST(&queue)); remove_first()) {
-        pthread_sigmask(SIG_BLOCK, &all, &usual);
-        int error = pthread_create(&thread, NULL, write_entry, entry);
-        pthread_sigmask(SIG_SETMASK, &usual, NULL);
+        int error = thread_start(&thread, write_entry, entry, 0);
         if (!error)
             return;
         entry->error = error;

@@ -83,8 +83,9 @@ double memory_due(const struct memory_watch *watch, uint64_t jobs, bool is_busy,
 static void take_glance(struct memory_watch *watch, const struct family_glance *glance,
                         uint64_t jobs)
 {
-    uint64_t mapped = increase(watch->glance.resident, glance->resident);
-    uint64_t written = increase(watch->glance.faults, glance->faults) * (uint64_t)getpagesize();
+    uint64_t mapped = policy_excess(glance->resident, watch->glance.resident);
+    uint64_t written =
+        policy_excess(glance->faults, watch->glance.faults) * (uint64_t)getpagesize();
     watch->suspected += mapped > written ? mapped : written;
     watch->glance = *glance;
     /* A job's orphan may be too new for this glance, so one more follows the last job. */

@@ -37,6 +37,9 @@ struct brood_request {
 
 const struct brood_request *brood_request_of(const brood_exchange *exchange);
 
+/* The value of the request's variable with this name, or {NULL, 0}. */
+brood_str brood_request_variable(const struct brood_request *request, const char *name);
+
 /* The file that holds a large body, at its start, for the caller to close. -1 with errno set. */
 int brood_request_open_body(brood_exchange *exchange);
 

@@ -3,6 +3,7 @@
 #include "daemon/runtimes/error_log.h"
 #include "daemon/runtimes/http/variables.h"
 #include "daemon/util/log.h"
+#include "ipc/digits.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -53,6 +54,14 @@ const struct brood_request *brood_request_of(const brood_exchange *exchange)
     return &exchange->variables.request;
 }
 
+brood_str brood_request_variable(const struct brood_request *request, const char *name)
+{
+    for (size_t i = 0; i < request->variable_count; i++)
+        if (strcmp(request->variables[i].name.ptr, name) == 0)
+            return request->variables[i].value;
+    return (brood_str){NULL, 0};
+}
+
 int brood_request_open_body(brood_exchange *exchange)
 {
     int fd = exchange->job->courier->fetch_file();
@@ -75,18 +84,6 @@ void brood_response_retire_after(brood_exchange *exchange)
 {
     if (exchange->job->courier->retire)
         exchange->job->courier->retire();
-}
-
-/* Reads a number of up to 18 digits that fills `text`. */
-static bool read_number(brood_str text, uint64_t *number)
-{
-    *number = 0;
-    for (size_t i = 0; i < text.len; i++) {
-        if (text.ptr[i] < '0' || text.ptr[i] > '9')
-            return false;
-        *number = 10 * *number + (uint64_t)(text.ptr[i] - '0');
-    }
-    return text.len > 0 && text.len <= 18;
 }
 
 static brood_str trim(brood_str text)
@@ -119,9 +116,8 @@ const char *brood_response_start(brood_exchange *exchange, brood_str status)
     uint64_t code;
     if (brood_response_has_left(exchange))
         return "the headers have already been sent";
-    if (status.len < 3 || !read_number((brood_str){status.ptr, 3}, &code) || code < 200 ||
-        code > 599 || (status.len > 3 && status.ptr[3] != ' ') ||
-        !http_frame_is_value(inner(status)))
+    if (status.len < 3 || !digits_read(status.ptr, 3, 3, &code) || code < 200 || code > 599 ||
+        (status.len > 3 && status.ptr[3] != ' ') || !http_frame_is_value(inner(status)))
         return "a status is a code from 200 to 599, a space and a phrase on one line";
     exchange->state = EXCHANGE_HEADERS;
     exchange->head =
@@ -147,7 +143,8 @@ const char *brood_response_header(brood_exchange *exchange, brood_str name, broo
     if (!resp_is(inner(name), "Content-Length"))
         return NULL;
     uint64_t length, earlier = exchange->head.length;
-    if (!read_number(value, &length) || (earlier != HTTP_FRAME_UNKNOWN_LENGTH && earlier != length))
+    if (!digits_read(value.ptr, value.len, 18, &length) ||
+        (earlier != HTTP_FRAME_UNKNOWN_LENGTH && earlier != length))
         return "Content-Length must be one number";
     exchange->head.length = length;
     return NULL;
@@ -238,7 +235,8 @@ bool brood_response_file(brood_exchange *exchange, int fd, uint64_t offset, uint
     brood_response_expect(exchange, size);
     if (!has_body(exchange))
         return true;
-    if (size < exchange->head.length || !exchange->job->courier->send_file(fd))
+    const struct job_courier *courier = exchange->job->courier;
+    if (size < exchange->head.length || !courier->send_file || !courier->send_file(fd))
         return false;
     exchange->state = EXCHANGE_BODY;
     exchange->head.body_is_file = true;

@@ -17,16 +17,10 @@ static bool take_part(const char *bytes, size_t size, bool is_urgent)
     return true;
 }
 
-static bool refuse_file(int fd)
-{
-    (void)fd;
-    return false;
-}
-
 static bool request(const struct job_type *application, const struct conf *conf,
                     const struct conf_plugin *section, const char *url)
 {
-    static const struct job_courier courier = {.send_part = take_part, .send_file = refuse_file};
+    static const struct job_courier courier = {.send_part = take_part};
     struct buffer payload = {0}, reply = {0};
     url_request_write(&payload, url, "brood warm_up");
     struct job job = {.args = &(struct resp_string){payload.data, buffer_size(&payload)},
@@ -37,10 +31,9 @@ static bool request(const struct job_type *application, const struct conf *conf,
     application->run(&job, application->context);
     take_part(buffer_bytes(&reply), buffer_size(&reply), false);
 
-    /* An error is a RESP line. */
     if (job.has_failed)
         build_fail("%s:%u: the warm_up request for %s failed: %.*s", conf->path, section->line, url,
-                   (int)(buffer_size(&reply) - strlen("-ERR \r\n")), reply.data + strlen("-ERR "));
+                   (int)job_failure(&job).size, job_failure(&job).bytes);
     else if (response.status >= 400)
         build_fail("%s:%u: the warm_up request for %s got the status %u", conf->path, section->line,
                    url, response.status);

@@ -142,7 +142,7 @@ static size_t read_body(char *buffer, size_t size)
 
 static char *variable(const char *name)
 {
-    return current.request ? (char *)superglobals_find(current.request, name) : NULL;
+    return current.request ? (char *)brood_request_variable(current.request, name).ptr : NULL;
 }
 
 static char *read_cookies(void)

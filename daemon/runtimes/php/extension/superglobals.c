@@ -55,14 +55,6 @@ void superglobals_renew(void)
     make_now("_REQUEST");
 }
 
-const char *superglobals_find(const struct brood_request *request, const char *name)
-{
-    for (size_t i = 0; i < request->variable_count; i++)
-        if (strcmp(request->variables[i].name.ptr, name) == 0)
-            return request->variables[i].value.ptr;
-    return NULL;
-}
-
 /* The filter extension learns of a variable in this way. */
 static void add_sized(zval *server, const char *name, const char *value, size_t size)
 {

@@ -18,6 +18,3 @@ void superglobals_renew(void);
 /* Fills a new $_SERVER. `request` is NULL in the build. `script` is the application's file. */
 void superglobals_fill_server(zval *server, const struct brood_request *request,
                               const char *script);
-
-/* The value of one of the request's variables, or NULL. */
-const char *superglobals_find(const struct brood_request *request, const char *name);
