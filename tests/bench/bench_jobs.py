@@ -10,7 +10,8 @@ from servers import LOAD_SECONDS, load, memory_of, rate, spawn, start_brood, sta
 TWO_WORKERS = pool(workers=2)
 MANY, PIPELINED = "50 connections", "50 connections, pipeline of 32"
 SHAPES = {MANY: {"connections": 50}, PIPELINED: {"connections": 50, "pipeline": 32}}
-# Unpipelined rates swing by a fifth with where the scheduler puts each process.
+# Unpipelined rates swing by a fifth with where the scheduler puts each process, which many
+# brief samples even out better than a few long ones.
 MANY_ROUNDS = 5 * ROUNDS
 
 
@@ -33,10 +34,11 @@ def peers(bench):
         few = min(count, 4)
         prefork = {"uWSGI": Uwsgi(bench, count), "php-fpm": PhpFpm(bench, count),
                    "gearmand": Gearman(bench, few), "gunicorn": Gunicorn(bench, few)}
+        options = {"connections": count, "seconds": LOAD_SECONDS / 2}
         bench.compare(case, {
-            "brood": gets(daemon.socket, FEW_KEYS, connections=count),
-            "Redis": gets(redis.address, FEW_KEYS, connections=count),
-            **{name: peer.lookups(connections=count) for name, peer in prefork.items()}},
+            "brood": gets(daemon.socket, FEW_KEYS, **options),
+            "Redis": gets(redis.address, FEW_KEYS, **options),
+            **{name: peer.lookups(**options) for name, peer in prefork.items()}},
             rounds=MANY_ROUNDS)
 
     best, name = max((bench.median(RATE, case, name), name) for case in cases for name in prefork)

@@ -76,11 +76,25 @@ def cell(samples, first, better):
     return text
 
 
-def table_text(table):
+def table_rows(table):
     contenders = list(dict.fromkeys(name for row in table["cases"].values() for name in row))
-    return grid([[table["title"], *contenders]] + [
+    return [[table["title"], *contenders]] + [
         [case, *(cell(row.get(name), row.get(contenders[0]), table["better"])
-                 for name in contenders)] for case, row in table["cases"].items()])
+                 for name in contenders)] for case, row in table["cases"].items()]
+
+
+def merge(tables):
+    """Makes one table of several that have the same cases, where that stays legible."""
+    if len(tables) < 2 or len({tuple(row[0] for row in rows[1:]) for rows in tables}) > 1:
+        return tables
+    first = tables[0]
+    if len(first) == 2 and all(rows[0][1:] == first[0][1:] for rows in tables):
+        return [[[first[1][0], *first[0][1:]], *([head[0], *row[1:]] for head, row in tables)]]
+    heads = [f"{rows[0][0]}: {name}" for rows in tables for name in rows[0][1:]]
+    if len(heads) > 4:
+        return tables
+    return [[["Case", *heads], *([parts[0][0], *(text for part in parts for text in part[1:])]
+                                 for parts in list(zip(*tables))[1:])]]
 
 
 def targets_text(results):
@@ -122,15 +136,15 @@ def results_text(results):
 
 def result_text(result):
     parts = [f"### {result['title']}", result["method"], f"`make bench ONLY={result['name']}`",
-             *map(table_text, result["tables"]), *result["notes"]]
+             *map(grid, merge(list(map(table_rows, result["tables"])))), *result["notes"]]
     return "\n\n".join(filter(None, parts))
 
 
 def refresh(page, names, results):
     """Rewrites what stands between each `<!-- bench: PART -->` of a page and its `<!-- end -->`.
 
-    PART is `features`, `targets SELECTION`, `SELECTION` for methods and tables, or `machine` for
-    the hardware behind all of those. A selection is names of suites or benchmarks, out of `names`.
+    PART is `features SELECTION`, `targets SELECTION`, `SELECTION` for methods and tables, or
+    `machine` for the hardware behind those. A selection is suites or benchmarks, out of `names`.
     A part stays as it is unless each of its benchmarks has a result."""
     old, writers = page.read_text(), {"machine": machines_text, "features": features_text,
                                       "targets": targets_text}
@@ -139,7 +153,7 @@ def refresh(page, names, results):
         if words == ["machine"]:
             return [name for other in PART.finditer(old) if other[2] != "machine"
                     for name in needed(other[2].split())]
-        return select(names, names if words == ["features"] else words[words[0] in writers:])
+        return select(names, words[words[0] in writers:])
 
     def part(match):
         words = match[2].split()
