@@ -99,8 +99,13 @@ static void read_section(struct conf *conf, enum section_id id, const struct con
             report_unknown_key(conf, id, section, entry);
     }
     for (const struct setting *setting = SECTION_KINDS[id].settings; setting->key; setting++)
-        if (setting->required && !store_line_of(conf, section->line, setting->key))
-            store_error(conf, section->line, "%s needs \"%s\"", section->title, setting->key);
+        if (setting->required && !store_line_of(conf, section->line, setting->key)) {
+            const char *hint = SECTION_KINDS[id].is_plugin
+                                   ? store_misspelling_hint(conf, item, setting->key)
+                                   : NULL;
+            store_error(conf, section->line, "%s needs \"%s\"%s", section->title, setting->key,
+                        hint ?: "");
+        }
 }
 
 static bool check_name(struct conf *conf, enum section_id id, const struct conf_section *section)

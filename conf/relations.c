@@ -120,10 +120,12 @@ static void check_pythons(struct conf *conf)
         unsigned script = store_line_of(conf, section->line, "script");
         unsigned module = store_line_of(conf, section->line, "module");
         unsigned wsgi = store_line_of(conf, section->line, "wsgi");
+        const char *hint = script || module || wsgi ? ""
+            : store_misspelling_hint(conf, section, "script") ?: store_misspelling_hint(conf, section, "module") ?: store_misspelling_hint(conf, section, "wsgi") ?: "";
         if (!!script + !!module + !!wsgi != 1)
             store_error(conf, later(later(section->line, wsgi), later(script, module)),
-                        "[python:%s] needs one of \"script\", \"module\" and \"wsgi\"",
-                        section->name);
+                        "[python:%s] needs one of \"script\", \"module\" and \"wsgi\"%s",
+                        section->name, hint);
         if (section->warm_up && !wsgi)
             store_error(conf, store_line_of(conf, section->line, "warm_up"),
                         "\"warm_up\" is for an application, which \"wsgi\" names");
@@ -186,7 +188,7 @@ static void settle_protocol(struct conf *conf, struct conf_pool *pool)
     if (!is_http)
         store_error(conf, line,
                     "\"listen\" must be the path of a Unix socket, not \"%s\"; only a pool with "
-                    "\"protocol = http\" can have a port",
+                    "\"application\" or \"protocol = http\" can have a port",
                     pool->listen);
     else if (!pool->application && !store_line_of(conf, pool->line, "token_file"))
         store_error(conf, line, "[pool:%s] serves jobs on TCP, and so needs a \"token_file\"",

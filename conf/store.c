@@ -1,5 +1,6 @@
 #include "conf/store.h"
 
+#include "conf/suggest.h"
 #include "ipc/array.h"
 #include "ipc/buffer.h"
 
@@ -120,4 +121,15 @@ unsigned store_line_of(const struct conf *conf, unsigned section_line, const cha
                 return section->entries[j].line;
     }
     return 0;
+}
+
+const char *store_misspelling_hint(struct conf *conf, const struct conf_plugin *section,
+                                   const char *key)
+{
+    struct suggestion suggestion = {.word = key};
+    for (size_t i = 0; i < section->setting_count; i++)
+        suggest_offer(&suggestion, section->settings[i].key);
+    return suggestion.best
+               ? store_printf(conf, "; did you mean \"%s\" by \"%s\"?", key, suggestion.best)
+               : NULL;
 }

@@ -48,3 +48,8 @@ bool store_error(struct conf *conf, unsigned line, const char *format, ...)
 
 /* The line that sets `key` in the section whose header is on `section_line`, or 0. */
 unsigned store_line_of(const struct conf *conf, unsigned section_line, const char *key);
+
+/* Words to add to the error that a section lacks `key`, if one of the keys that it leaves to its
+ * own code looks like that one; or NULL. */
+const char *store_misspelling_hint(struct conf *conf, const struct conf_plugin *section,
+                                   const char *key);

@@ -27,7 +27,8 @@ bool link_open(struct link *link, const char *path)
 {
     *link = link_around(unix_socket_connect(path));
     if (link->fd < 0)
-        log_print(LOG_ERR, "cannot connect to %s: %s", path, strerror(errno));
+        log_print(LOG_ERR, "cannot connect to %s: %s%s", path, strerror(errno),
+                  errno == ENOENT || errno == ECONNREFUSED ? "; no daemon is running there" : "");
     return link->fd >= 0;
 }
 

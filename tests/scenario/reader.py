@@ -31,6 +31,7 @@ STAND_INS = {
     r"make( PHP_CONFIG=\S+)?": rf"{MAKE}\1",
     r"sudo make install( PHP_CONFIG=\S+)?":
         rf"{MAKE} install\1 DESTDIR=$MACHINE && $MACHINE/usr/local/bin/brood --version",
+    r"sudo apt update": "apt-get update --print-uris",
     r"sudo apt install ([a-z0-9 .-]+)":
         r"set -- \1; test $(apt-cache show --no-all-versions $@ | grep -c ^Package:) = $#",
     r"sudo apt install \./build/deb/(\S+)_\*\.deb \./build/deb/(\S+)_\*\.deb":

@@ -202,3 +202,12 @@ def test_commands_say_when_no_daemon_runs(daemon):
     for command in ("status", "reload", "stop"):
         result = daemon.command(command)
         assert result.returncode == 1 and "no daemon is running" in result.stderr
+    assert "no daemon is running" in daemon.command("call", "say", "hello").stderr
+
+
+def test_serve_says_what_to_do_about_its_control_socket(daemon):
+    daemon.start(ini())
+    assert 'use "brood reload" or "brood stop"' in daemon.command("serve").stderr
+    daemon.stop()
+    daemon.configure(ini(daemon={"control": "missing/control.sock"}))
+    assert "name another ini file with -c" in daemon.command("serve").stderr

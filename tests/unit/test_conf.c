@@ -185,6 +185,10 @@ static void test_each_error_names_line_and_cause(void **state)
         {BASE "[pool:b\nlisten = b", "5: the section's header lacks"},
         {BASE "[daemon] heap = system", "5: text follows the section's header"},
         {BASE "[pool:b]", "5: [pool:b] needs \"listen\""},
+        {BASE "[php:p]\nscirpt = p",
+         "5: [php:p] needs \"script\"; did you mean \"script\" by \"scirpt\"?"},
+        {BASE "[python:p]\nwgsi = a:b", "5: [python:p] needs one of \"script\", \"module\" and "
+                                        "\"wsgi\"; did you mean \"wsgi\" by \"wgsi\"?"},
         {BASE "sandbox", "5: expected \"key = value\""},
         {BASE "timeout =", "5: \"timeout\" has no value"},
         {BASE "timeout = \"1s", "5: the value of \"timeout\" has an unclosed quote"},

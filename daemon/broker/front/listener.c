@@ -172,8 +172,14 @@ static struct listener *open_one(const char *path)
 bool listener_open_all(const struct conf *conf, const char *control, struct buffer *error)
 {
     if (control && !open_one(control)) {
-        buffer_printf(error, "%s: cannot listen on the control socket %s: %s", conf->path, control,
-                      explain(errno));
+        const char *hint =
+            errno == EADDRINUSE
+                ? "; if a daemon already serves this file, use \"brood reload\" or \"brood stop\""
+            : errno == ENOENT || errno == EACCES ? "; set \"control\" to a path that you may "
+                                                   "create, or name another ini file with -c"
+                                                 : "";
+        buffer_printf(error, "%s: cannot listen on the control socket %s: %s%s", conf->path,
+                      control, explain(errno), hint);
         return false;
     }
     if (conf->metrics && !open_one(conf->metrics)) {
