@@ -1,8 +1,8 @@
 /* A job, a reply or a part of a reply in a channel: a header, then `size` bytes. The check covers
  * both, so a job's stray write into the shared mapping cannot pass for another job or for a reply.
  *
- * A worker publishes a small frame whole. A large one passes through the ring in pieces, and only
- * while no other job runs, so its check can leave the payload out. */
+ * A worker publishes a small frame whole. A large one may pass through the ring in pieces, and lies
+ * there only while no other job runs, so its check can leave the payload out. */
 #pragma once
 
 #include "ipc/buffer.h"

@@ -40,6 +40,15 @@ struct job_reply {
     uint32_t cost;        /* of the last: the nanoseconds that the job took */
 };
 
+/* Bytes of a large part of a reply, where they lie in the channel. The worker can still change
+ * them, so nothing that frames a reply may be sent from there. */
+struct job_offer {
+    const char *bytes;
+    size_t size;
+    size_t left;  /* of the part, with these */
+    bool is_last; /* the part ends the reply, and the job has succeeded */
+};
+
 enum job_room {
     JOB_ROOM_MADE,
     JOB_ROOM_LATER,    /* back-pressure: the worker waits, and its deadline with it */
@@ -55,8 +64,8 @@ struct job_handler {
      * Without `may_wait` the worker has gone, and the answer must not be JOB_ROOM_LATER. */
     enum job_room (*make_room)(struct job *job, size_t size, bool may_wait, char **room);
 
-    /* Skipped bytes come as none. False if the reply breaks the protocol: the job has then not
-     * ended, and its worker is killed. */
+    /* Bytes that were skipped or passed on come as none. False if the reply breaks the protocol:
+     * the job has then not ended, and its worker is killed. */
     bool (*take_reply)(struct job *job, const struct job_reply *reply);
 
     /* Ends the job without a reply, or without the rest of one. */
@@ -73,6 +82,10 @@ struct job_handler {
 
     /* Optional. The name that it is counted under, which may be written to `room`. */
     struct resp_string (*name)(const struct job *job, char room[JOB_NAME_ROOM]);
+
+    /* Optional. Sends what it can straight to the client, and returns how much. Room is then asked
+     * for the rest of the part, which is offered again for as long as that has to wait. */
+    size_t (*pass_on)(struct job *job, const struct job_offer *offer);
 };
 
 enum job_state {

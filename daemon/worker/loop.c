@@ -7,6 +7,7 @@
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
 #include "daemon/util/spin.h"
+#include "daemon/worker/fork_copy.h"
 #include "daemon/worker/retire.h"
 #include "daemon/worker/sandbox.h"
 #include "ipc/frame.h"
@@ -39,6 +40,10 @@ struct loop {
     uint64_t unreported_ns; /* the cost of the replies published since the broker was last told */
     uint64_t short_waits;   /* in a row */
     struct spin spin;
+    struct {
+        char *frame; /* NULL, or room in the channel where all but a frame's header is written */
+        uint32_t size;
+    } placed;
 };
 
 /* A worker has one loop. It is here so that a running job can send a part of its reply. */
@@ -99,9 +104,25 @@ static void wait_for(struct loop *loop, enum channel_event event)
     loop->short_waits = now - began < 2 * SPIN_NS ? loop->short_waits + 1 : 0;
 }
 
+/* Gives the string that has been placed its header, unless there is none. */
+static void send_placed(struct loop *loop, struct frame frame)
+{
+    if (!loop->placed.frame)
+        return;
+    frame.size = loop->placed.size;
+    frame.number = loop->number;
+    frame_seal(&frame, NULL);
+    memcpy(loop->placed.frame, &frame, sizeof frame);
+    channel_commit(loop->channel, sizeof frame + frame.size);
+    channel_publish(loop->channel);
+    loop->placed.frame = NULL;
+    loop->has_sent_large = true;
+}
+
 static void send_header(struct loop *loop, struct frame frame, const char *payload)
 {
     bool is_large = frame.size >= FRAME_LARGE;
+    send_placed(loop, (struct frame){.kind = FRAME_REPLY_PART});
     frame.number = loop->number;
     frame_seal(&frame, payload);
     if (channel_room(loop->channel) < sizeof frame + (is_large ? 0 : frame.size))
@@ -143,8 +164,10 @@ static bool send_part(const char *bytes, size_t size, bool is_urgent)
     return !channel_is_cancelled(running->channel, running->number);
 }
 
-/* A large string goes from the job's own memory to the channel, as a part that an error can still
- * replace. A process that the job has forked has no channel. */
+/* A large string goes from the job's own memory to the channel, where an error can still replace
+ * it. If it fits, it is placed there and waits for the job's end, so that the broker finds a whole
+ * reply which it need not copy. Otherwise it is sent as a part. A process that the job has forked
+ * has no channel. */
 static bool send_string(const char *line, size_t line_size, const char *bytes, size_t size)
 {
     struct loop *loop = running;
@@ -152,11 +175,19 @@ static bool send_string(const char *line, size_t line_size, const char *bytes, s
     if (frame.size < FRAME_LARGE || getpid() != loop->pid)
         return false;
     uint64_t began = clock_ns();
-    send_header(loop, frame, NULL);
-    send_in_pieces(loop, line, line_size);
-    send_in_pieces(loop, bytes, size);
-    send_in_pieces(loop, "\r\n", 2);
-    channel_publish(loop->channel);
+    send_placed(loop, frame);
+    loop->placed.frame = channel_reserve(loop->channel, sizeof frame + frame.size);
+    loop->placed.size = frame.size;
+    if (loop->placed.frame) {
+        char *payload = loop->placed.frame + sizeof frame;
+        mempcpy(mempcpy(mempcpy(payload, line, line_size), bytes, size), "\r\n", 2);
+    } else {
+        send_header(loop, frame, NULL);
+        send_in_pieces(loop, line, line_size);
+        send_in_pieces(loop, bytes, size);
+        send_in_pieces(loop, "\r\n", 2);
+        channel_publish(loop->channel);
+    }
     loop->sending_ns += clock_ns() - began;
     return true;
 }
@@ -277,7 +308,10 @@ static void answer(struct loop *loop, const struct frame *request, char *payload
                           .cost = cost < FRAME_MAX_COST ? cost : FRAME_MAX_COST,
                           .kind = job.has_failed ? FRAME_REPLY_ERROR : FRAME_REPLY_OK};
     loop->unreported_ns += cost;
-    send_frame(loop, reply, loop->reply.data ?: "");
+    if (loop->placed.frame && !reply.size)
+        send_placed(loop, reply);
+    else
+        send_frame(loop, reply, loop->reply.data ?: "");
 }
 
 /* Waking the broker costs as much as a short job, so it is done less often while many are left. */
@@ -307,6 +341,29 @@ static void run_inbox(struct loop *loop)
     check_channel(result != RESP_INVALID && !loop->channel->broken);
 }
 
+/* A large request that is all there is run where it lies. It has the worker to itself, so the
+ * broker writes nothing more until it is answered. Returns false if the next bytes are anything
+ * else. */
+static bool run_in_place(struct loop *loop)
+{
+    struct frame frame;
+    size_t size = buffer_size(&loop->inbox) ? 0 : channel_unread(loop->channel);
+    char *start = channel_locate(loop->channel, &size);
+    if (size < sizeof frame + FRAME_LARGE)
+        return false;
+    memcpy(&frame, start, sizeof frame);
+    if (size != sizeof frame + frame.size)
+        return false;
+    check_channel(frame_is_intact(&frame, NULL));
+    channel_consume(loop->channel, size);
+    fork_copy_begin(start, size);
+    if (channel_start_job(loop->channel, frame.number))
+        answer(loop, &frame, start + sizeof frame);
+    fork_copy_end();
+    check_channel(!loop->channel->broken);
+    return true;
+}
+
 void loop_run(struct channel *channel, const struct conf *conf, const struct job_type *application)
 {
     struct loop loop = {
@@ -315,6 +372,8 @@ void loop_run(struct channel *channel, const struct conf *conf, const struct job
     for (;;) {
         wait_for(&loop, CHANNEL_BYTES);
         channel_note_cpu(channel);
+        if (run_in_place(&loop))
+            continue;
         channel_read(channel, &loop.inbox);
         tell_broker(&loop, CHANNEL_ROOM | CHANNEL_DRAINED);
         run_inbox(&loop);

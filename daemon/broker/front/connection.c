@@ -1,6 +1,7 @@
 #include "daemon/broker/front/connection.h"
 
 #include "daemon/broker/container.h"
+#include "daemon/broker/front/pressure.h"
 #include "daemon/broker/front/spares.h"
 #include "daemon/broker/invariant.h"
 #include "daemon/broker/policy.h"
@@ -218,7 +219,41 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
     struct connection *connection = watcher->data;
     ev_io_stop(loop, watcher);
     connection->drained_at = events_now;
+    connection->is_quick = events_now - connection->filled_at < KEEP_UP_SECONDS;
     connection_touch(connection);
+}
+
+static void await_room(struct connection *connection)
+{
+    ev_io_start(EV_DEFAULT_UC, &connection->writer);
+    connection->filled_at = events_now;
+    if (connection->is_quick)
+        connection->drained_at = events_now;
+}
+
+bool connection_can_send_through(const struct connection *connection)
+{
+    return connection_wants_replies(connection) && !ev_is_active(&connection->writer) &&
+           outbox_has_only_tail(&connection->outbox);
+}
+
+size_t connection_send_through(struct connection *connection, const char *bytes, size_t size,
+                               const char *trailer)
+{
+    size_t taken = 0;
+    if (!connection_can_send_through(connection) ||
+        !connection_reserve(connection, strlen(trailer)))
+        return 0;
+    ssize_t sent = outbox_send_through(&connection->outbox, connection->writer.fd,
+                                       (struct iovec){(char *)bytes, size}, trailer, &taken);
+    if (sent > 0)
+        connection->active_at = events_now;
+    if (sent < 0 && errno != EAGAIN && errno != EINTR)
+        connection_cut(connection);
+    else if (taken < size)
+        await_room(connection);
+    connection_touch(connection);
+    return taken;
 }
 
 bool connection_keeps_up(struct connection *connection)
@@ -322,36 +357,6 @@ static void destroy(struct connection *connection)
     free(connection);
 }
 
-/* The replies that the client has not read, apart from those in the outbox. */
-static size_t undelivered(const struct connection *connection)
-{
-    return connection->account.bytes[ACCOUNT_HELD] + connection->account.bytes[ACCOUNT_ARRIVING];
-}
-
-/* A pinned group goes on whether or not the client reads, since a generation waits for it. */
-bool connection_has_room(const struct connection *connection)
-{
-    if (connection->endpoint->protocol->is_serial)
-        return connection->state == CONNECTION_OPEN && !connection->pipeline.count &&
-               !outbox_has_file(&connection->outbox) &&
-               outbox_size(&connection->outbox) < ACCOUNT_SMALL / 2;
-    size_t size = connection->account.bytes[ACCOUNT_BOOKKEEPING];
-    if (!source_is_pinned(&connection->source))
-        size += outbox_size(&connection->outbox) + undelivered(connection);
-    return connection->state <= CONNECTION_REFUSING &&
-           connection->pipeline.count < CONNECTION_WINDOW && !account_is_over_soft_limit(size);
-}
-
-/* Held replies wait for the oldest job, so they must not hold that one back. */
-static void apply_pressure(struct connection *connection)
-{
-    size_t unread = outbox_size(&connection->outbox), all = unread + undelivered(connection);
-    enum flow flow = !account_is_over_soft_limit(all)      ? FLOW_OPEN
-                     : !account_is_over_soft_limit(unread) ? FLOW_OLDEST_ONLY
-                                                           : FLOW_PAUSED;
-    source_set_pressure(&connection->source, flow, flow != FLOW_OPEN && account_limit_reached(all));
-}
-
 void connection_admit_all(void)
 {
     struct connection *connection;
@@ -363,7 +368,7 @@ void connection_admit_all(void)
         if (connection->state != CONNECTION_REFUSED)
             connection->input_state = connection->endpoint->protocol->admit(connection);
         count_buffers(connection);
-        apply_pressure(connection);
+        pressure_apply(connection);
     }
 }
 
@@ -391,7 +396,7 @@ static bool write_out(struct connection *connection)
     if (sent > 0 && connection->pipeline.count && connection->endpoint->protocol->is_serial)
         events_hurry();
     if (outbox_has_output(&connection->outbox))
-        ev_io_start(EV_DEFAULT_UC, &connection->writer);
+        await_room(connection);
     return true;
 }
 
@@ -460,11 +465,11 @@ static bool flush(struct connection *connection)
 
     /* Writing may have made room for more replies. */
     bool was_in_line = source_is_in_line(&connection->source);
-    apply_pressure(connection);
+    pressure_apply(connection);
     if (INVARIANTS_ARE_CHECKED)
         source_check(&connection->source);
     return source_is_in_line(&connection->source) > was_in_line ||
-           (connection->input_state == INPUT_LEFT && connection_has_room(connection));
+           (connection->input_state == INPUT_LEFT && pressure_admits_request(connection));
 }
 
 void connection_flush_all(void)

@@ -65,7 +65,9 @@ struct connection {
     enum refusal refusal;
     const char *refusal_cause;
     double active_at;  /* when a byte last moved */
-    double drained_at; /* when the client last made room in a full socket */
+    double filled_at;  /* when its socket was last found full */
+    double drained_at; /* when the client last made room in it, or can be expected to have */
+    bool is_quick;     /* it did that at once */
 
     struct inbox inbox;
     struct outbox outbox;
@@ -106,6 +108,14 @@ void connection_reset_if_cut(struct connection *connection);
 /* Room at the end of the outbox, for outbox_commit. NULL if nothing can be sent any more. */
 char *connection_reserve(struct connection *connection, size_t size);
 
+/* Whether connection_send_through would try: nothing large is ahead, and the socket has room. */
+bool connection_can_send_through(const struct connection *connection);
+
+/* Sends as many of `bytes` as the socket takes, from where they lie, and returns how many.
+ * `trailer` follows the last of them. */
+size_t connection_send_through(struct connection *connection, const char *bytes, size_t size,
+                               const char *trailer);
+
 /* Adds part of a file to the outbox, and takes the file over. */
 void connection_send_file(struct connection *connection, struct spill file, uint64_t offset,
                           uint64_t size);
@@ -124,9 +134,6 @@ void connection_flush_all(void);
 /* Whether the client reads about as fast as bytes can be copied. If so, there will be another pass
  * by the time that it has ceased to. */
 bool connection_keeps_up(struct connection *connection);
-
-/* Whether another request may be admitted. */
-bool connection_has_room(const struct connection *connection);
 
 static inline bool connection_wants_replies(const struct connection *connection)
 {

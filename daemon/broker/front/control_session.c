@@ -1,5 +1,6 @@
 #include "daemon/broker/front/control_session.h"
 
+#include "daemon/broker/front/pressure.h"
 #include "daemon/broker/front/request.h"
 #include "daemon/broker/front/resp_input.h"
 #include "daemon/util/log.h"
@@ -107,7 +108,7 @@ static enum input_state admit(struct connection *connection)
 {
     struct session *session = (struct session *)connection;
     const struct resp_limits limits = resp_input_limits();
-    for (int count = 0; count < CONNECTION_WINDOW && connection_has_room(connection); count++) {
+    for (int count = 0; count < CONNECTION_WINDOW && pressure_admits_request(connection); count++) {
         size_t size = resp_input_measure(connection, &session->progress, 0, &limits);
         if (!size)
             return INPUT_EXHAUSTED;

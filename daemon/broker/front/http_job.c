@@ -58,6 +58,14 @@ static enum job_room make_room(struct job *job, size_t size, bool may_wait, char
                              room);
 }
 
+/* After a part has been lost, the rest would leave a gap in the body. */
+static size_t pass_on(struct job *job, const struct job_offer *offer)
+{
+    return request_of(job)->state == REQUEST_DOOMED
+               ? 0
+               : http_response_pass_on(&client_of(job)->response, offer);
+}
+
 /* Takes the head off the front of `bytes`. */
 static bool take_head(struct http_client *client, struct resp_string *bytes)
 {
@@ -162,8 +170,8 @@ static bool take_file(struct job *job, int fd)
     return true;
 }
 
-static const struct job_handler handler = {make_room, take_reply, fail,   describe,
-                                           lend_file, take_file,  name_of};
+static const struct job_handler handler = {make_room, take_reply, fail,    describe,
+                                           lend_file, take_file,  name_of, pass_on};
 
 void http_job_submit(struct http_client *client, bool is_too_late)
 {

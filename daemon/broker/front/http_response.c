@@ -4,6 +4,7 @@
 #include "daemon/util/log.h"
 #include "daemon/util/render.h"
 #include "daemon/util/timestamp.h"
+#include "ipc/frame.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -153,8 +154,11 @@ static bool fits_in_memory(const struct outbox *outbox)
 bool http_response_has_room(const struct http_response *response, size_t size)
 {
     const struct outbox *outbox = &response->connection->outbox;
-    return response->state == HTTP_RESPONSE_HELD || fits_in_memory(outbox) ||
-           (outbox_can_spill(outbox, size) && !connection_keeps_up(response->connection));
+    if (response->state == HTTP_RESPONSE_HELD || (size < FRAME_LARGE && fits_in_memory(outbox)))
+        return true;
+    bool is_blocked = !connection_can_send_through(response->connection);
+    return !(is_blocked && connection_keeps_up(response->connection)) &&
+           (fits_in_memory(outbox) || outbox_can_spill(outbox, size));
 }
 
 static void put(struct http_response *response, struct resp_string bytes, struct buffer *owner)
@@ -185,27 +189,51 @@ static void put_held(struct http_held *held, struct resp_string bytes)
                                !spill_append(&held->rest, bytes.bytes, bytes.size);
 }
 
+static void begin_chunk(struct http_response *response, size_t size)
+{
+    if (response->state != HTTP_RESPONSE_CHUNKED || response->chunk_left)
+        return;
+    char line[24];
+    stpcpy(put_number(line, size, 16), "\r\n");
+    put_text(response, line);
+    response->chunk_left = size;
+}
+
+static void count_body(struct http_response *response, size_t size)
+{
+    response->size += size;
+    if (response->state == HTTP_RESPONSE_COUNTED)
+        response->left -= size;
+    else if (response->state == HTTP_RESPONSE_CHUNKED)
+        response->chunk_left -= size;
+}
+
 bool http_response_write(struct http_response *response, struct resp_string bytes,
                          struct buffer *owner)
 {
     if (!bytes.size || bytes.size > response->left)
         return !bytes.size;
-    response->size += bytes.size;
-    if (response->state == HTTP_RESPONSE_COUNTED)
-        response->left -= bytes.size;
-    if (response->state == HTTP_RESPONSE_HELD) {
+    begin_chunk(response, bytes.size);
+    count_body(response, bytes.size);
+    if (response->state == HTTP_RESPONSE_HELD)
         put_held(response->held, bytes);
-        return true;
-    }
-    char line[24];
-    if (response->state == HTTP_RESPONSE_CHUNKED) {
-        stpcpy(put_number(line, bytes.size, 16), "\r\n");
-        put_text(response, line);
-    }
-    put(response, bytes, owner);
+    else
+        put(response, bytes, owner);
     if (response->state == HTTP_RESPONSE_CHUNKED)
         put_text(response, "\r\n");
     return true;
+}
+
+size_t http_response_pass_on(struct http_response *response, const struct job_offer *offer)
+{
+    if (response->state == HTTP_RESPONSE_AWAITED || response->state == HTTP_RESPONSE_HELD ||
+        offer->left > response->left || !connection_can_send_through(response->connection))
+        return 0;
+    begin_chunk(response, offer->left);
+    const char *trailer = response->chunk_left == offer->size ? "\r\n" : "";
+    size_t sent = connection_send_through(response->connection, offer->bytes, offer->size, trailer);
+    count_body(response, sent);
+    return sent;
 }
 
 bool http_response_write_file(struct http_response *response, int fd, uint64_t offset)

@@ -28,6 +28,7 @@ struct http_response {
     bool is_for_head, is_for_version_0, is_on_unix_socket, keeps_alive;
     unsigned status;
     uint64_t left, size;
+    size_t chunk_left;      /* of a chunk whose size has been sent */
     struct http_held *held; /* in HTTP_RESPONSE_HELD */
     struct access_entry entry;
 };
@@ -58,6 +59,10 @@ bool http_response_has_room(const struct http_response *response, size_t size);
 bool http_response_write(struct http_response *response, struct resp_string bytes,
                          struct buffer *owner);
 bool http_response_write_file(struct http_response *response, int fd, uint64_t offset);
+
+/* Sends as many of the offered bytes of the body as the client takes now, and returns how many. The
+ * rest of their part must come next. */
+size_t http_response_pass_on(struct http_response *response, const struct job_offer *offer);
 
 /* Ends it. One that is shorter than was said is cut short. */
 void http_response_end(struct http_response *response);

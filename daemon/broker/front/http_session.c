@@ -1,6 +1,7 @@
 #include "daemon/broker/front/http_session.h"
 
 #include "daemon/broker/front/http_job.h"
+#include "daemon/broker/front/pressure.h"
 
 #include <math.h>
 #include <stdlib.h>
@@ -165,7 +166,7 @@ static enum input_state admit(struct connection *connection)
     struct session *session = (struct session *)connection;
     for (int count = 0; connection->state == CONNECTION_OPEN && input_of(session).size; count++) {
         if (count == REQUESTS_AT_ONCE ||
-            (session->state == SESSION_IDLE && !connection_has_room(connection)))
+            (session->state == SESSION_IDLE && !pressure_admits_request(connection)))
             return INPUT_LEFT;
         if ((session->state == SESSION_BODY ? read_body(session) : read_head(session)) !=
             HTTP_COMPLETE)

@@ -157,8 +157,11 @@ static ssize_t send_file(struct outbox *outbox, int fd)
 
 /* A Unix socket's usual buffer takes a large reply in more rounds, each with a wake-up. TCP sizes
  * its own. */
-static void widen(int fd)
+static void widen_for(struct outbox *outbox, int fd, size_t size)
 {
+    if (size < SEND_BUFFER / 2 || outbox->has_sent_large)
+        return;
+    outbox->has_sent_large = true;
     int domain = AF_UNSPEC;
     getsockopt(fd, SOL_SOCKET, SO_DOMAIN, &domain, &(socklen_t){sizeof domain});
     if (domain == AF_UNIX)
@@ -167,10 +170,7 @@ static void widen(int fd)
 
 ssize_t outbox_send(struct outbox *outbox, int fd)
 {
-    if (outbox->chunk_bytes >= SEND_BUFFER / 2 && !outbox->has_sent_large) {
-        widen(fd);
-        outbox->has_sent_large = true;
-    }
+    widen_for(outbox, fd, outbox->chunk_bytes);
     const struct outbox_chunk *first = STAILQ_FIRST(&outbox->chunks);
     if (first && first->file.fd)
         return send_file(outbox, fd);
@@ -179,6 +179,21 @@ ssize_t outbox_send(struct outbox *outbox, int fd)
               : send(fd, buffer_bytes(&outbox->tail), buffer_size(&outbox->tail), MSG_NOSIGNAL);
     if (sent > 0)
         consume(outbox, (size_t)sent);
+    return sent;
+}
+
+ssize_t outbox_send_through(struct outbox *outbox, int fd, struct iovec bytes, const char *trailer,
+                            size_t *taken)
+{
+    widen_for(outbox, fd, bytes.iov_len);
+    struct iovec parts[] = {part_of(&outbox->tail), bytes, {(char *)trailer, strlen(trailer)}};
+    ssize_t sent = sendmsg(fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = 3}, MSG_NOSIGNAL);
+    size_t left = sent > 0 ? (size_t)sent : 0, gone[3];
+    for (int i = 0; i < 3; left -= gone[i++])
+        gone[i] = left < parts[i].iov_len ? left : parts[i].iov_len;
+    buffer_consume(&outbox->tail, gone[0]);
+    if ((*taken = gone[1]) == bytes.iov_len)
+        buffer_append(&outbox->tail, trailer + gone[2], parts[2].iov_len - gone[2]);
     return sent;
 }
 

@@ -7,6 +7,7 @@
 
 #include <sys/queue.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 /* The content is that of the chunks, none of which is empty, and then that of `tail`.
  * chunk_bytes == the sum of the sizes of the chunks that are in memory
@@ -39,6 +40,11 @@ static inline bool outbox_has_output(const struct outbox *outbox)
     return outbox_size(outbox) || outbox_has_file(outbox);
 }
 
+static inline bool outbox_has_only_tail(const struct outbox *outbox)
+{
+    return STAILQ_EMPTY(&outbox->chunks);
+}
+
 /* Adds bytes that have been written into room that was reserved in `tail`. */
 static inline void outbox_commit(struct outbox *outbox, size_t size)
 {
@@ -62,5 +68,11 @@ bool outbox_spill(struct outbox *outbox, const char *bytes, size_t size);
 
 /* Sends what the socket takes, and returns as send does. */
 ssize_t outbox_send(struct outbox *outbox, int fd);
+
+/* Sends the tail, which must be all that it has, and then `bytes` and `trailer` from where they
+ * lie. It returns as send does, and sets `*taken` to how many of `bytes` have gone. Once all of
+ * them have, the trailer is part of the content; the caller has reserved room for it. */
+ssize_t outbox_send_through(struct outbox *outbox, int fd, struct iovec bytes, const char *trailer,
+                            size_t *taken);
 
 void outbox_shrink_if_unused(struct outbox *outbox);

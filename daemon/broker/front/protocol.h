@@ -34,7 +34,7 @@ struct protocol {
     /* Whether a request waits until the reply to the one before it has mostly left. */
     bool is_serial;
 
-    /* Makes requests (request.h) of the input, while connection_has_room. */
+    /* Makes requests (request.h) of the input, while pressure_admits_request. */
     enum input_state (*admit)(struct connection *connection);
 
     /* The connection is being refused. Returns how many bytes of the input must still be admitted,

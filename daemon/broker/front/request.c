@@ -28,6 +28,7 @@ static inline struct request *allocate(struct connection *connection, size_t sto
     request->reply = (struct buffer){0};
     request->arriving = 0;
     request->state = REQUEST_OPEN;
+    request->has_left = false;
     return request;
 }
 
@@ -165,6 +166,20 @@ static inline void send_bytes(struct connection *connection, const char *reply, 
         connection_break(connection);
 }
 
+bool request_can_leave(const struct request *request)
+{
+    const struct connection *connection = request->connection;
+    return request == STAILQ_FIRST(&connection->pipeline.requests) &&
+           request->state == REQUEST_OPEN && !buffer_size(&request->reply) &&
+           connection_can_send_through(connection);
+}
+
+void request_leave(struct request *request, const char *start, size_t size)
+{
+    request->has_left = true;
+    send_bytes(request->connection, start, size);
+}
+
 void request_complete(struct request *request)
 {
     struct connection *connection = request->connection;
@@ -207,6 +222,8 @@ void request_complete_with(struct request *request, const char *reply, size_t si
 {
     if (request->reply.data)
         drop_reply(request);
+    if (request->has_left)
+        connection_cut(request->connection);
     if (request == STAILQ_FIRST(&request->connection->pipeline.requests))
         send_bytes(request->connection, reply, size);
     else

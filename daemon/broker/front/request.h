@@ -14,7 +14,8 @@ struct request {
     STAILQ_ENTRY(request) in_order;
     struct buffer reply; /* its parts so far, or all of it while it is ahead of its turn */
     uint32_t arriving;   /* the room that has been made behind `reply` */
-    enum { REQUEST_OPEN, REQUEST_DOOMED, REQUEST_COMPLETE } state;
+    enum __attribute__((packed)) { REQUEST_OPEN, REQUEST_DOOMED, REQUEST_COMPLETE } state;
+    bool has_left; /* the start of its reply has, so nothing else can take that reply's place */
     /* The job's bytes, or for a large job the struct buffer that has them. A short reply
      * that is ahead of its turn takes their place. */
     _Alignas(struct buffer) char storage[];
@@ -47,6 +48,12 @@ void request_answer_now_with(struct connection *connection, struct buffer *reply
  * for, is unwanted and leaves the request REQUEST_DOOMED. */
 enum job_room request_make_room(struct request *request, size_t size, size_t most, bool may_wait,
                                 char **room);
+
+/* Whether the reply, none of which has come yet, can go straight to the client. */
+bool request_can_leave(const struct request *request);
+
+/* It does, and begins with `start`. Completing it with other bytes then cuts the connection. */
+void request_leave(struct request *request, const char *start, size_t size);
 
 /* Adds the bytes that have come into that room to `reply`, or `replaces` it with them. */
 void request_add_arrived(struct request *request, bool replaces);

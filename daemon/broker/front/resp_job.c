@@ -11,6 +11,9 @@
 
 #include <stdio.h>
 
+#define WAIT_SECONDS 0.004
+#define WAIT_SECONDS_A_BYTE 4e-9
+
 static struct request *request_of(struct job *job)
 {
     return CONTAINER_OF(job, struct request, job);
@@ -40,10 +43,53 @@ static void fail(struct job *job, enum outcome outcome, const char *cause)
     refuse(job, outcome, cause);
 }
 
+/* Copies the line that starts the offer, and returns its size if it says that the rest is one
+ * string.
+ */
+static size_t copy_string_line(const struct job_offer *offer, char *line, size_t capacity)
+{
+    memcpy(line, offer->bytes, capacity);
+    const char *feed = memchr(line, '\n', capacity);
+    size_t size = feed ? (size_t)(feed + 1 - line) : 0;
+    char right[32];
+    int right_size = snprintf(right, sizeof right, "$%zu\r\n", offer->size - size - strlen("\r\n"));
+    bool is_string = size == (size_t)right_size && memcmp(line, right, size) == 0 &&
+                     memcmp(offer->bytes + offer->size - 2, "\r\n", 2) == 0;
+    return is_string ? size : 0;
+}
+
+/* Only a reply that is one string goes straight to the client. Its framing is the broker's own. */
+static size_t pass_on(struct job *job, const struct job_offer *offer)
+{
+    struct request *request = request_of(job);
+    char line[sizeof "$1073741824\r\n"];
+    size_t start = 0, end = offer->size - strlen("\r\n");
+    if (!offer->is_last || offer->size != offer->left)
+        return 0;
+    if (!request->has_left) {
+        if (!request_can_leave(request) || !(start = copy_string_line(offer, line, sizeof line)))
+            return 0;
+        request_leave(request, line, start);
+    }
+    size_t sent =
+        connection_send_through(request->connection, offer->bytes + start, end - start, "\r\n");
+    return start + sent == end ? offer->size : start + sent;
+}
+
+/* Waiting for a quick client saves a copy. That matters little beside a job that has taken long,
+ * and is not worth keeping a worker for much longer than the copy would. */
+static bool is_worth_waiting(struct job *job, size_t size)
+{
+    return events_now - job->handed_at < WAIT_SECONDS + (double)size * WAIT_SECONDS_A_BYTE &&
+           connection_keeps_up(request_of(job)->connection);
+}
+
 /* One frame has been held to the max_reply of the generation that ran the job. */
 static enum job_room make_room(struct job *job, size_t size, bool may_wait, char **room)
 {
     struct request *request = request_of(job);
+    if (request->has_left && may_wait && is_worth_waiting(job, size))
+        return JOB_ROOM_LATER;
     size_t most = size && buffer_size(&request->reply) ? in_force->max_reply : SIZE_MAX;
     return request_make_room(request, size, most, may_wait, room);
 }
@@ -74,7 +120,11 @@ static bool take_reply(struct job *job, const struct job_reply *reply)
              "for");
         return true;
     }
-    if (is_wanted && !is_one_value(buffer_bytes(&request->reply), buffer_size(&request->reply)))
+    char *bytes = buffer_bytes(&request->reply);
+    size_t size = buffer_size(&request->reply);
+    if (request->has_left && size)
+        mempcpy(bytes + size - 2, "\r\n", 2);
+    else if (is_wanted && !request->has_left && !is_one_value(bytes, size))
         return false;
     finish(job, reply->outcome, reply->cost);
     request_complete(request);
@@ -115,7 +165,8 @@ static const struct job_handler handler = {.make_room = make_room,
                                            .fail = fail,
                                            .describe = describe,
                                            .lend_file = lend_file,
-                                           .name = name_of};
+                                           .name = name_of,
+                                           .pass_on = pass_on};
 
 void resp_job_submit(struct connection *connection, size_t size, struct resp_string name,
                      bool resp3)

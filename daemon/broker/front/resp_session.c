@@ -1,5 +1,6 @@
 #include "daemon/broker/front/resp_session.h"
 
+#include "daemon/broker/front/pressure.h"
 #include "daemon/broker/front/request.h"
 #include "daemon/broker/front/resp_commands.h"
 #include "daemon/broker/front/resp_input.h"
@@ -110,7 +111,7 @@ static enum input_state admit(struct connection *connection)
         enum group_state group = session->group.state;
         size_t offset = group == GROUP_COUNTING ? session->group.size : 0, size = 0;
         if (buffer_size(&connection->inbox.buffer) > offset) {
-            if (!connection_has_room(connection))
+            if (!pressure_admits_request(connection))
                 break;
             size = resp_input_measure(connection, &session->progress, offset,
                                       group == GROUP_RUNNING ? &none : &limits);

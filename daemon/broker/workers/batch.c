@@ -1,5 +1,6 @@
 #include "daemon/broker/workers/batch.h"
 
+#include "daemon/broker/container.h"
 #include "daemon/broker/events.h"
 #include "daemon/broker/invariant.h"
 #include "daemon/broker/policy.h"
@@ -10,18 +11,32 @@
 enum {
     ERROR_ROOM = 8192, /* an error reply is not held to max_reply */
     BYTES_A_NS = 4,    /* the speed of copying */
+    WRITE_AT_ONCE =
+        2 << 20, /* of a large request, so that other clients do not wait for the copy */
 };
+
+static size_t smaller(size_t one, size_t other)
+{
+    return one < other ? one : other;
+}
+
+static bool is_idle(struct wide_rings *rings)
+{
+    return batch_is_done(CONTAINER_OF(rings, struct batch, wide_rings));
+}
 
 int batch_open(struct batch *batch, struct batch_terms *terms)
 {
     *batch = (struct batch){.terms = terms};
     TAILQ_INIT(&batch->jobs);
+    wide_rings_init(&batch->wide_rings, &batch->channel, is_idle);
     return channel_create(&batch->channel);
 }
 
 void batch_close(struct batch *batch)
 {
     INVARIANT(!batch->count);
+    wide_rings_stop(&batch->wide_rings);
     channel_close(&batch->channel);
 }
 
@@ -60,14 +75,22 @@ static void start_clock(struct batch *batch)
         TAILQ_FIRST(&batch->jobs)->deadline = events_now + (batch->terms->timeout ?: INFINITY);
 }
 
+/* The worker runs a large request in place if it finds all of it in the ring. */
+static bool is_held_back(const struct batch *batch)
+{
+    return batch->unsent && batch->count &&
+           sizeof(struct frame) + TAILQ_FIRST(&batch->jobs)->size <= batch->channel.ring_size;
+}
+
 static void write_unsent(struct batch *batch)
 {
     const struct job *job = TAILQ_FIRST(&batch->jobs);
-    size_t room = channel_room(&batch->channel);
-    for (size_t piece; batch->unsent && room; batch->unsent -= piece, room -= piece) {
-        piece = batch->unsent < FRAME_PIECE ? batch->unsent : FRAME_PIECE;
-        piece = piece < room ? piece : room;
+    size_t room = smaller(channel_room(&batch->channel), WRITE_AT_ONCE);
+    while (batch->unsent && room) {
+        size_t piece = smaller(smaller(batch->unsent, room), FRAME_PIECE);
         channel_write(&batch->channel, job->bytes + job->size - batch->unsent, piece);
+        batch->unsent -= piece;
+        room -= piece;
         batch_publish(batch);
     }
 }
@@ -77,7 +100,9 @@ void batch_add(struct batch *batch, struct job *job)
     TAILQ_INSERT_TAIL(&batch->jobs, job, in_list);
     if (!batch->count++) {
         batch->oldest = batch->end;
-        batch->room = CHANNEL_RING_SIZE;
+        if (batch->wide_rings.needed)
+            wide_rings_fit(&batch->wide_rings);
+        batch->room = batch->channel.ring_size;
         channel_rewind(&batch->channel);
         start_clock(batch);
     }
@@ -89,6 +114,7 @@ void batch_add(struct batch *batch, struct job *job)
     frame_seal(&frame, job->bytes);
     channel_write(&batch->channel, &frame, sizeof frame);
     if (job->size >= FRAME_LARGE) {
+        wide_rings_note(&batch->wide_rings, sizeof frame + job->size);
         batch->unsent = job->size;
         write_unsent(batch);
         return;
@@ -99,6 +125,8 @@ void batch_add(struct batch *batch, struct job *job)
 
 void batch_publish(struct batch *batch)
 {
+    if (is_held_back(batch))
+        return;
     channel_publish(&batch->channel);
     batch->news |= CHANNEL_BYTES;
 }
@@ -154,12 +182,12 @@ static bool is_small_and_whole(const struct frame *frame)
     return frame->size < FRAME_LARGE && frame->kind != FRAME_REPLY_PART;
 }
 
-/* These three take what they can of `unread` bytes, and return how many. */
+/* These four take what they can of `unread` bytes, and return how many. */
 
 static size_t read_small_replies(struct batch *batch, size_t unread)
 {
     static char copy[2 * FRAME_LARGE];
-    size_t size = unread < sizeof copy ? unread : sizeof copy, used = 0;
+    size_t size = smaller(unread, sizeof copy), used = 0;
     channel_peek(&batch->channel, copy, size);
     for (struct frame frame; size - used >= sizeof frame; used += sizeof frame + frame.size) {
         const char *payload = copy + used + sizeof frame;
@@ -180,6 +208,14 @@ static size_t read_small_replies(struct batch *batch, size_t unread)
     return used;
 }
 
+/* A small frame has to be copied for its checksum. */
+static bool can_pass_on(const struct batch *batch)
+{
+    const struct frame *frame = &batch->arrival.frame;
+    return frame->size >= FRAME_LARGE && frame->kind != FRAME_REPLY_ERROR &&
+           TAILQ_FIRST(&batch->jobs)->handler->pass_on;
+}
+
 static size_t read_header(struct batch *batch, size_t unread)
 {
     struct frame *frame = &batch->arrival.frame;
@@ -195,66 +231,107 @@ static size_t read_header(struct batch *batch, size_t unread)
         return 0;
     }
     consume(batch, sizeof *frame);
-    batch->arrival.state = ARRIVAL_STALLED;
-    batch->arrival.size = 0;
+    wide_rings_note(&batch->wide_rings, sizeof *frame + frame->size);
+    batch->arrival.state = can_pass_on(batch) ? ARRIVAL_PASSING : ARRIVAL_STALLED;
+    batch->arrival.size = batch->arrival.passed = 0;
     batch->arrival.stalled_at = events_now;
     return sizeof *frame;
+}
+
+/* All of the frame has come, and `size` bytes of it are in the handler's room. */
+static void end_frame(struct batch *batch, size_t size)
+{
+    const struct frame *frame = &batch->arrival.frame;
+    bool is_damaged =
+        batch->arrival.state == ARRIVAL_COPYING && !frame_is_intact(frame, batch->arrival.room);
+    batch->arrival.state = frame->kind == FRAME_REPLY_PART ? ARRIVAL_BETWEEN_PARTS : ARRIVAL_NONE;
+    if (is_damaged || !deliver(batch, frame, NULL, size))
+        batch->state = BATCH_BROKEN;
+    else if (frame->kind != FRAME_REPLY_PART)
+        start_clock(batch);
 }
 
 static size_t read_payload(struct batch *batch, size_t unread)
 {
     const struct frame *frame = &batch->arrival.frame;
     bool copies = batch->arrival.state == ARRIVAL_COPYING;
-    size_t size = frame->size - batch->arrival.size;
-    size = size < unread ? size : unread;
-    size = size < FRAME_PIECE ? size : FRAME_PIECE;
+    size_t size = smaller(smaller(frame->size - batch->arrival.size, unread), FRAME_PIECE);
     if (copies)
-        channel_peek(&batch->channel, batch->arrival.room + batch->arrival.size, size);
+        channel_peek(&batch->channel,
+                     batch->arrival.room + (batch->arrival.size - batch->arrival.passed), size);
     consume(batch, size);
     batch->arrival.size += size;
-    if (batch->arrival.size < frame->size)
-        return size;
-
-    batch->arrival.state = frame->kind == FRAME_REPLY_PART ? ARRIVAL_BETWEEN_PARTS : ARRIVAL_NONE;
-    if ((copies && !frame_is_intact(frame, batch->arrival.room)) ||
-        !deliver(batch, frame, NULL, copies ? frame->size : 0))
-        batch->state = BATCH_BROKEN;
-    else if (frame->kind != FRAME_REPLY_PART)
-        start_clock(batch);
+    if (batch->arrival.size == frame->size)
+        end_frame(batch, copies ? frame->size - batch->arrival.passed : 0);
     return size;
 }
 
 /* The time that a worker waits for room is not the job's. */
-static bool find_room(struct batch *batch, bool may_wait)
+static void end_stall(struct batch *batch, enum arrival_state state)
+{
+    batch->arrival.state = state;
+    TAILQ_FIRST(&batch->jobs)->deadline += events_now - batch->arrival.stalled_at;
+    batch->progress_at += events_now - batch->arrival.stalled_at;
+}
+
+static size_t pass_on(struct batch *batch, size_t unread)
+{
+    const struct frame *frame = &batch->arrival.frame;
+    struct job *job = TAILQ_FIRST(&batch->jobs);
+    struct job_offer offer = {.left = frame->size - batch->arrival.size,
+                              .is_last = frame->kind == FRAME_REPLY_OK};
+    offer.size = smaller(offer.left, unread);
+    offer.bytes = channel_locate(&batch->channel, &offer.size);
+    size_t size = job->handler->pass_on(job, &offer);
+    if (size)
+        consume(batch, size);
+    batch->arrival.passed = batch->arrival.size += size;
+    if (size < offer.size && !batch_is_stalled(batch)) {
+        batch->arrival.state = ARRIVAL_STALLED;
+        batch->arrival.stalled_at = events_now;
+    } else if (size == offer.size && batch_is_stalled(batch)) {
+        end_stall(batch, ARRIVAL_PASSING);
+    }
+    if (size == offer.left)
+        end_frame(batch, 0);
+    return size;
+}
+
+/* A reply that is all there does not wait for room once its worker has gone. */
+static bool find_room(struct batch *batch, size_t unread, bool worker_has_gone)
 {
     struct job *job = TAILQ_FIRST(&batch->jobs);
+    size_t left = batch->arrival.frame.size - batch->arrival.size;
     enum job_room answer =
-        job->handler->make_room(job, batch->arrival.frame.size, may_wait, &batch->arrival.room);
+        job->handler->make_room(job, left, !worker_has_gone || unread < left, &batch->arrival.room);
     if (answer == JOB_ROOM_LATER)
         return false;
     if (answer == JOB_ROOM_UNWANTED)
         channel_cancel(&batch->channel, batch->oldest);
-    batch->arrival.state = answer == JOB_ROOM_MADE ? ARRIVAL_COPYING : ARRIVAL_SKIPPING;
-    job->deadline += events_now - batch->arrival.stalled_at;
-    batch->progress_at += events_now - batch->arrival.stalled_at;
+    end_stall(batch, answer == JOB_ROOM_MADE ? ARRIVAL_COPYING : ARRIVAL_SKIPPING);
     return true;
 }
 
-/* It reads only what is there when it begins, so that no worker can keep the broker to itself. A
- * reply that is all there does not wait for room once its worker has gone. */
+/* It reads only what is there when it begins, so that no worker can keep the broker to itself. */
 static void read_replies(struct batch *batch, bool worker_has_gone)
 {
     size_t unread = channel_unread(&batch->channel);
     while (batch->state != BATCH_BROKEN) {
         enum arrival_state state = batch->arrival.state;
         if (state == ARRIVAL_STALLED) {
-            if (!find_room(batch, !worker_has_gone || unread < batch->arrival.frame.size))
+            if (unread && can_pass_on(batch))
+                unread -= pass_on(batch, unread);
+            if (!batch_is_stalled(batch))
+                continue;
+            if (!find_room(batch, unread, worker_has_gone))
                 break;
             unread -= read_payload(batch, unread);
         } else if (!unread) {
             break;
         } else if (state == ARRIVAL_NONE || state == ARRIVAL_BETWEEN_PARTS) {
             unread -= read_header(batch, unread);
+        } else if (state == ARRIVAL_PASSING) {
+            unread -= pass_on(batch, unread);
         } else {
             unread -= read_payload(batch, unread);
         }
@@ -288,6 +365,8 @@ bool batch_await(struct batch *batch)
     /* Room for a stalled reply is no news of the worker's. */
     if (batch_is_stalled(batch))
         return true;
+    if (is_held_back(batch))
+        return false;
     return channel_await(&batch->channel, CHANNEL_BYTES | (batch->unsent ? CHANNEL_ROOM : 0) |
                                               (batch->count ? 0 : CHANNEL_DRAINED));
 }
@@ -380,4 +459,5 @@ void batch_check(const struct batch *batch)
     INVARIANT(load == batch->load && count == batch->count && count <= batch->end - batch->oldest);
     INVARIANT(!batch->unsent || count == 1);
     INVARIANT(!batch->arrival.state || count);
+    INVARIANT(batch->arrival.passed <= batch->arrival.size);
 }

@@ -1,5 +1,5 @@
 /* The broker's end of one worker's channel: it hands jobs over, collects replies, and takes back
- * jobs that have not started. It has no socket and no timer.
+ * jobs that have not started. It has no socket.
  *
  * Everything that it reads there is checked. After a failed check the batch is broken, and each job
  * that may have started has to fail. */
@@ -7,6 +7,7 @@
 
 #include "conf/conf.h"
 #include "daemon/broker/job.h"
+#include "daemon/broker/workers/wide_rings.h"
 #include "ipc/channel.h"
 #include "ipc/frame.h"
 
@@ -31,7 +32,8 @@ enum batch_state {
 /* A frame that is large, or one of several, goes straight to where its job's handler wants it. */
 enum arrival_state {
     ARRIVAL_NONE,
-    ARRIVAL_STALLED, /* the handler has no room for it yet */
+    ARRIVAL_PASSING, /* the handler has passed on all that has come of it */
+    ARRIVAL_STALLED, /* the handler has no room for the rest yet */
     ARRIVAL_COPYING,
     ARRIVAL_SKIPPING,
     ARRIVAL_BETWEEN_PARTS,
@@ -44,6 +46,7 @@ enum arrival_state {
 struct batch {
     struct batch_terms *terms;
     struct channel channel;
+    struct wide_rings wide_rings;
     enum batch_state state;
     struct job_list jobs;
     uint32_t oldest, end, count;
@@ -54,7 +57,7 @@ struct batch {
         enum arrival_state state;
         struct frame frame;
         char *room;
-        size_t size; /* so far */
+        size_t passed, size; /* so far; `size` includes what was passed on */
         double stalled_at;
     } arrival;
     unsigned news;      /* the channel's events that the worker has not been told of */
