@@ -185,6 +185,23 @@ static bool peer_has_gone(const struct connection *connection)
     return send(connection->reader.fd, "", 0, MSG_NOSIGNAL) < 0 && errno != EAGAIN;
 }
 
+/* Reads up to `most` bytes, as recv does. */
+static ssize_t receive(struct connection *connection, size_t most)
+{
+    const struct protocol *protocol = connection->endpoint->protocol;
+    struct inbox *inbox = &connection->inbox;
+    struct iovec room = {0};
+    if (protocol->lend_room && !buffer_size(&inbox->buffer))
+        room = protocol->lend_room(connection);
+    ssize_t size = room.iov_len ? inbox_bypass(inbox, connection->reader.fd, room, most)
+                                : inbox_receive(inbox, connection->reader.fd, most);
+    if (size > 0 && room.iov_len)
+        protocol->take_input(connection, room.iov_base, (size_t)size);
+    else if (size > 0)
+        account_add(&connection->account, ACCOUNT_INPUT, (size_t)size);
+    return size;
+}
+
 static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 {
     (void)loop, (void)events;
@@ -194,8 +211,7 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     size_t room = account_room_for_input(&connection->account);
     if (keeps && !room)
         return;
-    ssize_t size =
-        keeps ? inbox_receive(&connection->inbox, watcher->fd, room) : inbox_discard(watcher->fd);
+    ssize_t size = keeps ? receive(connection, room) : inbox_discard(watcher->fd);
     if (size < 0 && errno == ENOMEM) {
         connection_refuse(
             connection, REFUSAL_OVERLOADED,
@@ -205,7 +221,6 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
     } else if (size < 0 ? errno != EAGAIN && errno != EINTR : !size && peer_has_gone(connection)) {
         close_now(connection);
     } else if (size >= 0) {
-        account_add(&connection->account, ACCOUNT_INPUT, keeps ? (size_t)size : 0);
         connection->peer_is_done = size == 0;
         /* Input that is thrown away must not excuse replies that are left unread. */
         if (keeps || !outbox_has_output(&connection->outbox))

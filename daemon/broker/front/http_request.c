@@ -88,53 +88,93 @@ struct http_fault http_request_begin(struct http_request *request, struct accoun
     return none;
 }
 
-static bool spill(struct http_request *request, const char *bytes, size_t size)
+static size_t head_size(const struct http_request *request)
 {
-    return spill_fits(&request->body, size) && spill_append(&request->body, bytes, size);
+    return sizeof request->frame + request->frame.text_size;
 }
 
-/* `more` follows what is in memory. Either all of it moves, or nothing does. */
-static bool move_body_to_file(struct http_request *request, const char *more, size_t more_size)
+static size_t body_in_memory(const struct http_request *request)
 {
-    size_t head_size = sizeof request->frame + request->frame.text_size;
-    size_t size = request->frame.body_size;
-    if (!spill_fits(&request->body, size + more_size) ||
-        !spill(request, buffer_bytes(&request->payload) + head_size, size) ||
-        !spill(request, more, more_size)) {
+    return buffer_size(&request->payload) - head_size(request);
+}
+
+/* Once a fair part has come, the stated length is believed, so that the body moves no more. */
+static uint64_t expected_size(const struct http_request *request)
+{
+    uint64_t size = request->frame.body_size;
+    return request->length > size && size > request->length / 8 ? request->length : size;
+}
+
+static bool belongs_in_file(const struct http_request *request)
+{
+    return request->frame.body_is_file ||
+           (expected_size(request) > spill_threshold() &&
+            !(request->length && spill_can_be_spared(request->length)));
+}
+
+/* Moves the first `size` bytes of what is in memory. Where no file can be begun, a body stays in
+ * memory, within the limits on that. */
+static struct http_fault move_to_file(struct http_request *request, size_t size)
+{
+    char *start = buffer_bytes(&request->payload) + head_size(request);
+    size_t rest = body_in_memory(request) - size;
+    spill_expect(&request->body, request->length);
+    if (!spill_fits(&request->body, size) || !spill_append(&request->body, start, size)) {
+        if (request->frame.body_is_file)
+            return (struct http_fault){503, "there is no room for the body on disk"};
         spill_close(&request->body);
-        return false;
+        return none;
     }
-    truncate_payload(request, head_size);
+    memmove(start, start + size, rest);
+    truncate_payload(request, head_size(request) + rest);
     request->frame.body_is_file = true;
-    return true;
+    return none;
 }
 
-/* Where no file can be had, a body stays in memory, within the limits on that. */
+/* A file takes whole, aligned blocks much faster than it takes pieces of any size. */
 struct http_fault http_request_add_body(void *context, const char *bytes, size_t size)
 {
     struct http_request *request = context;
-    struct http_frame_request *frame = &request->frame;
-    uint64_t total = frame->body_size + size;
+    struct buffer *payload = &request->payload;
+    uint64_t before = request->frame.body_size, total = before + size;
     if (total > in_force->max_request)
         return too_large;
-    /* Once a fair part has come, the stated length is believed, so that the body moves no more. */
-    uint64_t expected =
-        request->length > total && total > request->length / 8 ? request->length : total;
-    bool stays =
-        expected <= spill_threshold() || (request->length && spill_can_be_spared(request->length));
-    if (frame->body_is_file) {
-        if (!spill(request, bytes, size))
-            return (struct http_fault){503, "there is no room for the body on disk"};
-    } else if (stays || !move_body_to_file(request, bytes, size)) {
-        size_t more = stays ? expected - frame->body_size : size;
-        char *room = total < FRAME_MAX_SIZE / 2 ? spares_reserve(&request->payload, more) : NULL;
+    request->frame.body_size = total;
+    bool is_for_file = belongs_in_file(request);
+    if (bytes != payload->data + payload->end) {
+        size_t more = is_for_file ? size : expected_size(request) - before;
+        char *room =
+            buffer_size(payload) + size < FRAME_MAX_SIZE / 2 ? spares_reserve(payload, more) : NULL;
         if (!room)
             return no_memory;
         memcpy(room, bytes, size);
-        commit(request, size);
     }
-    frame->body_size = total;
-    return none;
+    commit(request, size);
+    size_t past_block = total % spill_threshold();
+    return is_for_file && body_in_memory(request) > past_block
+               ? move_to_file(request, body_in_memory(request) - past_block)
+               : none;
+}
+
+struct iovec http_request_room(struct http_request *request)
+{
+    struct buffer *payload = &request->payload;
+    uint64_t size = request->frame.body_size, wanted = request->length ? request->length - size : 0;
+    size_t block = spill_threshold(), room = payload->capacity - payload->end - 1;
+    if (request->frame.body_is_file && block > BUFFER_LARGE && wanted > block - size % block)
+        wanted = block - size % block;
+    return (struct iovec){payload->data + payload->end, wanted <= room ? wanted : 0};
+}
+
+bool http_request_has_unwritten(const struct http_request *request)
+{
+    return body_in_memory(request) && belongs_in_file(request);
+}
+
+struct http_fault http_request_flush(struct http_request *request)
+{
+    return http_request_has_unwritten(request) ? move_to_file(request, body_in_memory(request))
+                                               : none;
 }
 
 struct buffer *http_request_finish(struct http_request *request)

@@ -8,6 +8,8 @@
 #include "ipc/buffer.h"
 #include "ipc/http_frame.h"
 
+#include <sys/uio.h>
+
 /* All zeros is an empty one. `account` has the size of `payload`. */
 struct http_request {
     struct account *account;
@@ -23,6 +25,15 @@ struct http_fault http_request_begin(struct http_request *request, struct accoun
                                      const struct http_head *head, const struct http_peer *peer,
                                      const struct http_visitor *visitor);
 struct http_fault http_request_add_body(void *context, const char *bytes, size_t size);
+
+/* Where the next bytes of the body can be read to, so that http_request_add_body need not copy
+ * them. Its size is 0 if there is no such room. */
+struct iovec http_request_room(struct http_request *request);
+
+/* A body goes to its file in blocks. These ask about the rest, and write it, as must be done before
+ * the request is finished. */
+bool http_request_has_unwritten(const struct http_request *request);
+struct http_fault http_request_flush(struct http_request *request);
 
 /* Gives the finished payload away, and takes it off the account. The caller must empty it. */
 struct buffer *http_request_finish(struct http_request *request);

@@ -10,6 +10,8 @@
 #define SLOWEST_BYTES_A_SECOND \
     1024.0 /* each such part of a body puts its deadline off by a second */
 
+#define PAUSE_SECONDS 0.05 /* after this, an upload keeps no part of a block in memory */
+
 enum { REQUESTS_AT_ONCE = 16 };
 
 enum session_state { SESSION_IDLE, SESSION_HEAD, SESSION_BODY };
@@ -145,20 +147,53 @@ static enum http_progress read_head(struct session *session)
     return progress;
 }
 
-static enum http_progress read_body(struct session *session)
+static bool flush_body(struct session *session)
 {
-    struct http_client *client = &session->client;
-    size_t used;
-    enum http_progress progress = http_parser_read_body(&session->parser, input_of(session), &used,
-                                                        http_request_add_body, &client->request);
-    inbox_consume(&client->connection.inbox, used);
+    struct http_fault fault = http_request_flush(&session->client.request);
+    if (fault.status)
+        refuse(session, fault);
+    return !fault.status;
+}
+
+static enum http_progress parse_body(struct session *session, struct resp_string input,
+                                     size_t *used)
+{
+    return http_parser_read_body(&session->parser, input, used, http_request_add_body,
+                                 &session->client.request);
+}
+
+static void act_on_body(struct session *session, enum http_progress progress)
+{
     if (progress == HTTP_FAULTY) {
         refuse(session, session->parser.fault);
-    } else if (progress == HTTP_COMPLETE) {
+    } else if (progress == HTTP_COMPLETE && flush_body(session)) {
         session->state = SESSION_IDLE;
-        http_job_submit(client, session->is_too_late);
+        http_job_submit(&session->client, session->is_too_late);
     }
+}
+
+static enum http_progress read_body(struct session *session)
+{
+    size_t used;
+    enum http_progress progress = parse_body(session, input_of(session), &used);
+    inbox_consume(&session->client.connection.inbox, used);
+    act_on_body(session, progress);
     return progress;
+}
+
+static struct iovec lend_room(struct connection *connection)
+{
+    struct session *session = (struct session *)connection;
+    return session->state == SESSION_BODY ? http_request_room(&session->client.request)
+                                          : (struct iovec){0};
+}
+
+/* The room ends with the body at the latest, so all of these bytes are used. */
+static void take_input(struct connection *connection, const char *bytes, size_t size)
+{
+    struct session *session = (struct session *)connection;
+    size_t used;
+    act_on_body(session, parse_body(session, (struct resp_string){bytes, size}, &used));
 }
 
 static enum input_state admit(struct connection *connection)
@@ -193,6 +228,17 @@ static double left_of(double limit, double since)
     return limit ? since + limit - events_now : INFINITY;
 }
 
+/* Returns the seconds until it should be called again. */
+static double flush_if_paused(struct session *session)
+{
+    if (session->state != SESSION_BODY || !http_request_has_unwritten(&session->client.request))
+        return INFINITY;
+    double left = left_of(PAUSE_SECONDS, session->client.connection.active_at);
+    if (left > 0)
+        return left;
+    return flush_body(session) ? INFINITY : 0;
+}
+
 static double enforce_deadlines(struct connection *connection)
 {
     struct session *session = (struct session *)connection;
@@ -212,7 +258,7 @@ static double enforce_deadlines(struct connection *connection)
                                   session->since + (double)received / SLOWEST_BYTES_A_SECOND));
     }
     if (left > 0)
-        return left;
+        return is_reading ? fmin(left, flush_if_paused(session)) : left;
     if (is_reading && !has_output)
         refuse(session,
                (struct http_fault){408, "the request did not arrive within client_timeout"});
@@ -233,6 +279,8 @@ const struct protocol http_session_protocol = {
     .session_size = sizeof(struct session),
     .is_serial = true,
     .admit = admit,
+    .lend_room = lend_room,
+    .take_input = take_input,
     .give_up_input = give_up_input,
     .write_refusal = http_response_write_refusal,
     .enforce_deadlines = enforce_deadlines,

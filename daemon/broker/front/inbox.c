@@ -58,6 +58,13 @@ ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most)
     return size;
 }
 
+ssize_t inbox_bypass(struct inbox *inbox, int fd, struct iovec room, size_t most)
+{
+    ssize_t size = recv(fd, room.iov_base, smaller(room.iov_len, most), 0);
+    inbox->consumed += size > 0 ? (size_t)size : 0;
+    return size;
+}
+
 bool inbox_accept_files(struct inbox *inbox)
 {
     inbox->files = inbox->files ?: passed_files_new();

@@ -6,6 +6,7 @@
 
 #include <stdint.h>
 #include <sys/types.h>
+#include <sys/uio.h>
 
 struct inbox {
     struct buffer buffer;
@@ -17,6 +18,9 @@ struct inbox {
 
 /* Reads up to `most` bytes, as recv does. ENOMEM leaves the content as it was. */
 ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most);
+
+/* The same for an empty inbox, whose next bytes are read to `room` and count as consumed. */
+ssize_t inbox_bypass(struct inbox *inbox, int fd, struct iovec room, size_t most);
 
 /* From now on it keeps the descriptors that come with the bytes, until inbox_close_files. False
  * when memory has run out. */

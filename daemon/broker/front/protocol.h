@@ -9,6 +9,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <sys/uio.h>
 
 struct connection;
 
@@ -43,6 +44,11 @@ struct protocol {
 
     /* Puts the last words to a refused client into `text`, and returns their size. */
     size_t (*write_refusal)(enum refusal refusal, const char *cause, char *text, size_t capacity);
+
+    /* Optional. While the inbox is empty, the first may name room for the next bytes, or give a
+     * size of 0. Those that are read there go to the second, and never pass through the inbox. */
+    struct iovec (*lend_room)(struct connection *connection);
+    void (*take_input)(struct connection *connection, const char *bytes, size_t size);
 
     /* Optional. Acts on a client that is overdue, and returns the seconds until one could be. */
     double (*enforce_deadlines)(struct connection *connection);

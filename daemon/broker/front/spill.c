@@ -19,6 +19,7 @@
 #define RETRY_SECONDS 1.0
 
 enum { THRESHOLD = 256 << 10, MODEST_UPLOAD = 1 << 20, LITTLE_HELD = 8 << 20 };
+enum { ALLOCATED_AHEAD = 4 << 20 };
 
 static uint64_t total;
 static double retry_at;
@@ -40,10 +41,33 @@ bool spill_can_be_spared(uint64_t length)
     return length < MODEST_UPLOAD && account_total < LITTLE_HELD && spill_threshold() == THRESHOLD;
 }
 
+/* How much an append of `size` bytes adds to what is allocated. */
+static uint64_t growth(const struct spill *spill, uint64_t size)
+{
+    return spill->size + size > spill->allocated ? spill->size + size - spill->allocated : 0;
+}
+
+static void count_growth(struct spill *spill, uint64_t size)
+{
+    total += growth(spill, size);
+    spill->allocated += growth(spill, size);
+}
+
+void spill_expect(struct spill *spill, uint64_t length)
+{
+    if (spill->size < ALLOCATED_AHEAD || spill->size < spill->allocated ||
+        spill->size + ALLOCATED_AHEAD > length || total > in_force->max_total_spill / 2)
+        return;
+    /* Where this fails, the writes allocate as usual. */
+    fallocate(spill->fd, FALLOC_FL_KEEP_SIZE, (off_t)spill->size, ALLOCATED_AHEAD);
+    count_growth(spill, ALLOCATED_AHEAD);
+}
+
 /* After a failure no new file is begun for a while, but those that have begun go on. */
 bool spill_fits(const struct spill *spill, size_t size)
 {
-    return total + size <= in_force->max_total_spill && (spill->size || events_now >= retry_at);
+    return total + growth(spill, size) <= in_force->max_total_spill &&
+           (spill->size || events_now >= retry_at);
 }
 
 bool spill_has_room(const struct spill *spill, size_t size)
@@ -94,8 +118,8 @@ bool spill_append(struct spill *spill, const char *bytes, size_t size)
             return give_up();
         done += (size_t)written;
     }
+    count_growth(spill, size);
     spill->size += size;
-    total += size;
     return true;
 }
 
@@ -103,6 +127,6 @@ void spill_close(struct spill *spill)
 {
     if (spill->fd)
         close(spill->fd);
-    total -= spill->size;
+    total -= spill->allocated;
     *spill = (struct spill){0};
 }

@@ -9,6 +9,7 @@
 struct spill {
     int fd;
     uint64_t size;
+    uint64_t allocated; /* at least `size`, and what the limit on all files counts */
 };
 
 /* The bytes in all of them. */
@@ -24,6 +25,10 @@ bool spill_can_be_spared(uint64_t length);
  * also holds a response's file to max_spill. */
 bool spill_fits(const struct spill *spill, size_t size);
 bool spill_has_room(const struct spill *spill, size_t size);
+
+/* Says that the file should grow to `length`. One that is already large then gets its next blocks
+ * ahead of time, which makes writing them cheaper. */
+void spill_expect(struct spill *spill, uint64_t length);
 
 /* False if it has failed, which leaves the content as it was. */
 bool spill_append(struct spill *spill, const char *bytes, size_t size);
