@@ -30,7 +30,7 @@ bool tcp_socket_resolve(const char *text, union tcp_address *address)
     return true;
 }
 
-static bool is_every_address(const union tcp_address *address)
+bool tcp_socket_is_every_address(const union tcp_address *address)
 {
     return address->any.sa_family == AF_INET ? address->v4.sin_addr.s_addr == INADDR_ANY
                                              : IN6_IS_ADDR_UNSPECIFIED(&address->v6.sin6_addr);
@@ -40,8 +40,8 @@ bool tcp_socket_is_same(const union tcp_address *one, const union tcp_address *o
 {
     if (one->v4.sin_port != other->v4.sin_port)
         return false;
-    if (is_every_address(one) || one->any.sa_family != other->any.sa_family)
-        return is_every_address(one) && is_every_address(other);
+    if (tcp_socket_is_every_address(one) || one->any.sa_family != other->any.sa_family)
+        return tcp_socket_is_every_address(one) && tcp_socket_is_every_address(other);
     return one->any.sa_family == AF_INET
                ? one->v4.sin_addr.s_addr == other->v4.sin_addr.s_addr
                : IN6_ARE_ADDR_EQUAL(&one->v6.sin6_addr, &other->v6.sin6_addr);
@@ -52,7 +52,12 @@ void tcp_socket_send_promptly(int listener)
     setsockopt(listener, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
 }
 
-int tcp_socket_listen(const union tcp_address *address)
+void tcp_socket_share_port(int fd, bool shares)
+{
+    setsockopt(fd, SOL_SOCKET, SO_REUSEPORT, &(int){shares}, sizeof(int));
+}
+
+int tcp_socket_listen(const union tcp_address *address, bool shares_port)
 {
     enum { BACKLOG = 1 << 16 }; /* the kernel lowers it to net.core.somaxconn */
     int fd = socket(address->any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
@@ -60,6 +65,7 @@ int tcp_socket_listen(const union tcp_address *address)
         return -1;
     tcp_socket_send_promptly(fd);
     setsockopt(fd, SOL_SOCKET, SO_REUSEADDR, &(int){1}, sizeof(int));
+    tcp_socket_share_port(fd, shares_port);
     if (bind(fd, &address->any, sizeof *address) == 0 && listen(fd, BACKLOG) == 0)
         return fd;
     int cause = errno;

@@ -119,16 +119,21 @@ bool listener_init(void)
     return true;
 }
 
+static bool is_named_in(const struct listener *listener, const struct conf *conf)
+{
+    bool is_named = conf->metrics && is_at(listener, conf->metrics);
+    for (size_t i = 0; i < conf->pool_count; i++)
+        is_named = is_named || is_at(listener, conf->pools[i].listen);
+    return is_named;
+}
+
 /* Clients of a passed socket that nothing accepts on would wait for ever. */
 static bool uses_all_passed(const struct conf *conf, const char *control, struct buffer *error)
 {
     const struct listener *listener;
     LIST_FOREACH (listener, &listeners, in_all) {
-        bool is_used = !listener->is_passed || (control && is_at(listener, control)) ||
-                       (conf->metrics && is_at(listener, conf->metrics));
-        for (size_t i = 0; i < conf->pool_count; i++)
-            is_used = is_used || is_at(listener, conf->pools[i].listen);
-        if (!is_used) {
+        if (listener->is_passed && !(control && is_at(listener, control)) &&
+            !is_named_in(listener, conf)) {
             buffer_printf(error, "systemd passes the socket %s, but no pool in %s listens there",
                           listener->path, conf->path);
             return false;
@@ -164,9 +169,45 @@ static struct listener *open_one(const char *path)
         return listener;
     union tcp_address address;
     int fd = !conf_is_tcp(path)                   ? unix_socket_listen(path)
-             : tcp_socket_resolve(path, &address) ? tcp_socket_listen(&address)
+             : tcp_socket_resolve(path, &address) ? tcp_socket_listen(&address, false)
                                                   : -1;
     return fd < 0 ? NULL : add(fd, path);
+}
+
+static bool makes_way(const struct listener *listener, const union tcp_address *address,
+                      const struct conf *conf)
+{
+    return is_tcp(listener) && listener->is_served && !listener->is_passed &&
+           listener->address.v4.sin_port == address->v4.sin_port && !is_named_in(listener, conf);
+}
+
+/* As open_one. A reload may move a port from one address to all of them, or back, and the old
+ * socket has to serve until the switch. */
+static struct listener *open_for(const struct conf *conf, const char *path)
+{
+    union tcp_address address;
+    struct listener *listener = open_one(path), *old;
+    if (listener || errno != EADDRINUSE || !conf_is_tcp(path) ||
+        !tcp_socket_resolve(path, &address))
+        return listener;
+    struct endpoint *catch_all = NULL;
+    bool shares = false;
+    LIST_FOREACH (old, &listeners, in_all)
+        if (makes_way(old, &address, conf)) {
+            tcp_socket_share_port(old->acceptor.watcher.fd, shares = true);
+            if (tcp_socket_is_every_address(&old->address))
+                catch_all = old->acceptor.endpoint;
+        }
+    int fd = tcp_socket_listen(&address, shares), error = errno;
+    listener = fd < 0 ? NULL : add(fd, path);
+    LIST_FOREACH (old, &listeners, in_all)
+        if (old == listener || makes_way(old, &address, conf))
+            tcp_socket_share_port(old->acceptor.watcher.fd, false);
+    /* It takes some of the old socket's clients from now on, even if the reload fails. */
+    if (listener && catch_all)
+        acceptor_open(&listener->acceptor, catch_all);
+    errno = error;
+    return listener;
 }
 
 bool listener_open_all(const struct conf *conf, const char *control, struct buffer *error)
@@ -182,14 +223,14 @@ bool listener_open_all(const struct conf *conf, const char *control, struct buff
                       control, explain(errno), hint);
         return false;
     }
-    if (conf->metrics && !open_one(conf->metrics)) {
+    if (conf->metrics && !open_for(conf, conf->metrics)) {
         buffer_printf(error, "%s: cannot listen for metrics on %s: %s", conf->path, conf->metrics,
                       explain(errno));
         return false;
     }
     for (const struct conf_pool *pool = conf->pools; pool < conf->pools + conf->pool_count;
          pool++) {
-        const struct listener *listener = open_one(pool->listen);
+        const struct listener *listener = open_for(conf, pool->listen);
         if (!listener || (!listener->is_served && !set_access(listener, pool))) {
             buffer_printf(error, "%s:%u: [pool:%s] cannot %s %s: %s", conf->path, pool->line,
                           pool->name,
