@@ -34,13 +34,16 @@ size_t account_sum(const struct account *account)
     return sum;
 }
 
+bool account_crowds_others(size_t size)
+{
+    return size >= ACCOUNT_SMALL && account_total >= in_force->max_total_buffer;
+}
+
 enum account_limit account_limit_reached(size_t size)
 {
     if (size >= in_force->max_client_buffer)
         return ACCOUNT_PAST_CLIENT_LIMIT;
-    if (size >= ACCOUNT_SMALL && account_total >= in_force->max_total_buffer)
-        return ACCOUNT_PAST_TOTAL_LIMIT;
-    return ACCOUNT_WITHIN_LIMITS;
+    return account_crowds_others(size) ? ACCOUNT_PAST_TOTAL_LIMIT : ACCOUNT_WITHIN_LIMITS;
 }
 
 bool account_is_over_soft_limit(size_t size)

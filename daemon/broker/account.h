@@ -47,6 +47,9 @@ size_t account_sum(const struct account *account);
 
 enum account_limit { ACCOUNT_WITHIN_LIMITS, ACCOUNT_PAST_CLIENT_LIMIT, ACCOUNT_PAST_TOTAL_LIMIT };
 
+/* Whether max_total_buffer is full, and `size` bytes are more than a client may then hold. */
+bool account_crowds_others(size_t size);
+
 /* Which limit a client that holds `size` bytes has reached. */
 enum account_limit account_limit_reached(size_t size);
 

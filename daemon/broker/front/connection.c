@@ -235,6 +235,12 @@ static void on_writable(struct ev_loop *loop, ev_io *watcher, int events)
     ev_io_stop(loop, watcher);
     connection->drained_at = events_now;
     connection->is_quick = events_now - connection->filled_at < KEEP_UP_SECONDS;
+    /* Past the total, replies wait in their workers for this memory, and a client that reads at all
+     * is never cut off. */
+    if (!connection->is_quick && account_crowds_others(outbox_size(&connection->outbox))) {
+        outbox_move_to_file(&connection->outbox);
+        count_buffers(connection);
+    }
     connection_touch(connection);
 }
 
@@ -244,12 +250,6 @@ static void await_room(struct connection *connection)
     connection->filled_at = events_now;
     if (connection->is_quick)
         connection->drained_at = events_now;
-}
-
-bool connection_can_send_through(const struct connection *connection)
-{
-    return connection_wants_replies(connection) && !ev_is_active(&connection->writer) &&
-           outbox_has_only_tail(&connection->outbox);
 }
 
 size_t connection_send_through(struct connection *connection, const char *bytes, size_t size,
@@ -274,20 +274,10 @@ size_t connection_send_through(struct connection *connection, const char *bytes,
 bool connection_keeps_up(struct connection *connection)
 {
     double left = connection->drained_at + KEEP_UP_SECONDS - events_now;
-    if (left > 0)
-        events_wake_within(&connection->timer, left);
-    return left > 0;
-}
-
-/* How long the client has kept the broker waiting. Waiting for its own jobs is no fault of its. */
-static double time_stuck(const struct connection *connection)
-{
-    if (outbox_has_output(&connection->outbox))
-        return events_now - connection->active_at;
-    if (source_is_active(&connection->source))
-        return 0;
-    double answered_at = connection->source.backlog.waiting_since;
-    return events_now - (answered_at > connection->active_at ? answered_at : connection->active_at);
+    if (left <= 0 || !connection_wants_replies(connection))
+        return false;
+    events_wake_within(&connection->timer, left);
+    return true;
 }
 
 static void refuse_at_limit(struct connection *connection, enum account_limit limit)
@@ -309,9 +299,12 @@ static void on_probe(struct ev_loop *loop, ev_timer *watcher, int events)
     struct connection *connection = watcher->data;
     enum account_limit limit = account_limit_reached(account_sum(&connection->account));
     bool is_open = connection->state == CONNECTION_OPEN;
-    bool is_stuck = time_stuck(connection) > (is_open ? STUCK_SECONDS : LINGER_SECONDS);
-    bool is_leaving =
-        !outbox_has_output(&connection->outbox) && (!is_open || is_draining(connection));
+    bool is_stuck = pressure_time_stuck(connection) > (is_open ? STUCK_SECONDS : LINGER_SECONDS);
+    /* In a drain, a request that has begun keeps the deadline that its protocol gives it. */
+    bool has_deadline = connection->endpoint->protocol->enforce_deadlines &&
+                        connection->input_state == INPUT_UNFINISHED;
+    bool is_leaving = !outbox_has_output(&connection->outbox) &&
+                      (!is_open || (is_draining(connection) && !has_deadline));
     if ((is_stuck && is_leaving) ||
         (connection->state != CONNECTION_REFUSED && peer_has_gone(connection))) {
         close_now(connection);
@@ -433,11 +426,7 @@ static void watch(struct connection *connection)
          has_output = outbox_has_output(&connection->outbox);
     size_t held = account_sum(&connection->account);
     const struct protocol *protocol = connection->endpoint->protocol;
-    bool is_far_ahead = protocol->is_serial && connection->input_state == INPUT_LEFT &&
-                        buffer_size(&connection->inbox.buffer) >= ACCOUNT_SMALL / 2;
-    if (connection->inbox.files)
-        is_far_ahead =
-            passed_files_are_full(connection->inbox.files, connection->input_state == INPUT_LEFT);
+    bool is_far_ahead = pressure_is_far_ahead(connection);
     bool reads =
         !connection->peer_is_done && !(is_open && (is_far_ahead || account_limit_reached(held)));
     if (reads)

@@ -108,9 +108,6 @@ void connection_reset_if_cut(struct connection *connection);
 /* Room at the end of the outbox, for outbox_commit. NULL if nothing can be sent any more. */
 char *connection_reserve(struct connection *connection, size_t size);
 
-/* Whether connection_send_through would try: nothing large is ahead, and the socket has room. */
-bool connection_can_send_through(const struct connection *connection);
-
 /* Sends as many of `bytes` as the socket takes, from where they lie, and returns how many.
  * `trailer` follows the last of them. */
 size_t connection_send_through(struct connection *connection, const char *bytes, size_t size,
@@ -138,6 +135,13 @@ bool connection_keeps_up(struct connection *connection);
 static inline bool connection_wants_replies(const struct connection *connection)
 {
     return connection->state < CONNECTION_BROKEN;
+}
+
+/* Whether connection_send_through would try: nothing large is ahead, and the socket has room. */
+static inline bool connection_can_send_through(const struct connection *connection)
+{
+    return connection_wants_replies(connection) && !ev_is_active(&connection->writer) &&
+           outbox_has_only_tail(&connection->outbox);
 }
 
 /* Whether the request at the start of the input came after its pool began to close. */

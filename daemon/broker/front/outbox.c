@@ -91,6 +91,44 @@ bool outbox_spill(struct outbox *outbox, const char *bytes, size_t size)
     return false;
 }
 
+/* Appends a chunk's memory to the file of `target`, which may be the same chunk. */
+static bool move_chunk(struct outbox *outbox, struct outbox_chunk *chunk,
+                       struct outbox_chunk *target)
+{
+    size_t size = buffer_size(&chunk->buffer);
+    if (!spill_has_room(&target->file, size) ||
+        !spill_append(&target->file, buffer_bytes(&chunk->buffer), size)) {
+        spill_close(&chunk->file);
+        return false;
+    }
+    target->end += (off_t)size;
+    outbox->chunk_bytes -= size;
+    spares_release(&chunk->buffer);
+    return true;
+}
+
+void outbox_move_to_file(struct outbox *outbox)
+{
+    add_chunk(outbox, &outbox->tail);
+    struct outbox_chunk *target = NULL, *chunk; /* `target` is the file just before `chunk` */
+    for (chunk = STAILQ_FIRST(&outbox->chunks); chunk; chunk = STAILQ_NEXT(chunk, in_order)) {
+        if (chunk->file.fd) {
+            target = chunk->file.size ? chunk : NULL;
+        } else if (!move_chunk(outbox, chunk, target ?: chunk)) {
+            break;
+        } else if (target) {
+            STAILQ_REMOVE(&outbox->chunks, chunk, outbox_chunk, in_order);
+            free(chunk);
+            chunk = target;
+        } else {
+            target = chunk;
+        }
+    }
+    STAILQ_FOREACH (chunk, &outbox->chunks, in_order)
+        if (chunk->file.fd)
+            outbox->last_file = chunk;
+}
+
 static void drop_first(struct outbox *outbox)
 {
     struct outbox_chunk *chunk = STAILQ_FIRST(&outbox->chunks);

@@ -66,6 +66,9 @@ bool outbox_add_file(struct outbox *outbox, struct spill file, uint64_t offset, 
 bool outbox_can_spill(const struct outbox *outbox, size_t size);
 bool outbox_spill(struct outbox *outbox, const char *bytes, size_t size);
 
+/* Moves what it has in memory to a file, as far as the limits on files allow. */
+void outbox_move_to_file(struct outbox *outbox);
+
 /* Sends what the socket takes, and returns as send does. */
 ssize_t outbox_send(struct outbox *outbox, int fd);
 
