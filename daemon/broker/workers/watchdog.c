@@ -5,6 +5,8 @@
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
 
+#include <stdio.h>
+
 /* Takes back the jobs behind the running one, and tells whether that one is still running. */
 static bool isolate_running_job(struct worker *worker)
 {
@@ -12,6 +14,15 @@ static bool isolate_running_job(struct worker *worker)
     if (worker->state == WORKER_BUSY)
         handover_withdraw(worker);
     return worker->state == WORKER_BUSY && worker->batch.answered == answered;
+}
+
+static void kill_for_memory(struct worker *worker)
+{
+    char what[256];
+    snprintf(what, sizeof what, "was killed for its memory, which grew by %s, past max_memory (%s)",
+             process_describe_bytes(worker->memory.growth).text,
+             process_describe_bytes(worker->memory.limit).text);
+    worker_kill_after_stack(worker, OUTCOME_CRASHED, what);
 }
 
 static void check_memory(struct worker *worker)
@@ -25,10 +36,7 @@ static void check_memory(struct worker *worker)
         return;
     bool is_growing = worker->state == WORKER_EXITING || isolate_running_job(worker);
     if (is_growing && verdict == POLICY_MEMORY_KILL)
-        worker_kill_after_stack(worker, OUTCOME_CRASHED,
-                                "was killed for its memory, which grew by %s, past max_memory (%s)",
-                                process_describe_bytes(memory->growth).text,
-                                process_describe_bytes(memory->limit).text);
+        kill_for_memory(worker);
     else
         worker_retire(worker);
 }
@@ -56,6 +64,14 @@ static bool is_overdue(const struct worker *worker)
     return events_now >= deadlines_end_of_state(worker);
 }
 
+static void kill_for_timeout(struct worker *worker)
+{
+    char what[96];
+    snprintf(what, sizeof what, "was killed for taking longer than the timeout of %g s",
+             worker->set->pool->timeout);
+    worker_kill_after_stack(worker, OUTCOME_TIMEOUT, what);
+}
+
 static void end_overdue(struct worker *worker)
 {
     const struct conf_pool *pool = worker->set->pool;
@@ -66,9 +82,7 @@ static void end_overdue(struct worker *worker)
         break;
     case WORKER_BUSY:
         if (isolate_running_job(worker) && is_overdue(worker))
-            worker_kill_after_stack(worker, OUTCOME_TIMEOUT,
-                                    "was killed for taking longer than the timeout of %g s",
-                                    pool->timeout);
+            kill_for_timeout(worker);
         break;
     case WORKER_LOST:
         worker_kill(worker, OUTCOME_CRASHED, "has died, and its master does not say how");

@@ -164,13 +164,8 @@ void worker_kill(struct worker *worker, enum outcome outcome, const char *format
     report_death(worker, outcome, what);
 }
 
-void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *format, ...)
+void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *what)
 {
-    char what[256];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(what, sizeof what, format, arguments);
-    va_end(arguments);
     if (worker->state != WORKER_BUSY || !worker->set->master->built.logs_last_stack ||
         worker->stopping.words || !(worker->stopping.words = strdup(what))) {
         worker_kill(worker, outcome, "%s", what);

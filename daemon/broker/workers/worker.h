@@ -104,8 +104,7 @@ void worker_kill(struct worker *worker, enum outcome outcome, const char *format
 
 /* The same, but an interpreter's worker first logs where its job is, and then kills itself. One
  * that has not done so by its deadline is killed by the next call. */
-void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *what);
 
 /* The BUSY workers of all sets. */
 struct worker *worker_first_busy(void);
