@@ -135,7 +135,7 @@ static bool check_unique(struct conf *conf, const struct conf_section *section)
     return true;
 }
 
-/* SECTION_COUNT for a section that cannot be read. */
+/* Returns the kind of the section, or SECTION_COUNT after adding an error. */
 static enum section_id identify(struct conf *conf, const struct conf_section *section)
 {
     struct suggestion suggestion = {.word = section->kind};
@@ -218,7 +218,8 @@ struct conf *conf_parse_in(const char *folder, const char *path, const char *tex
     return parse(conf, text, size);
 }
 
-/* /dev/stdin and /dev/fd/N count even while they lead to a regular file. */
+/* Whether the path names something that cannot be read twice. /dev/stdin and /dev/fd/N count as
+ * such even while they lead to a regular file. */
 static bool is_stream(const struct conf *conf)
 {
     struct stat file;

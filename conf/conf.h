@@ -27,7 +27,7 @@ struct conf_table {
     char *file;         /* with a command, words that stand for its output in messages */
     char **command;     /* as a program's; NULL for a file */
     char *key;          /* NULL in a table of ranges */
-    char **key_columns; /* `key` parted at its commas */
+    char **key_columns; /* `key` split at its commas */
     enum conf_key_format key_format;
     char **range;   /* the columns of both ends, or one that holds both; NULL in a table of keys */
     char **columns; /* NULL when the file has a header row */

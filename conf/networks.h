@@ -15,7 +15,8 @@ struct conf_networks {
     size_t count;
 };
 
-/* False for any other text than an address; and than that with an optional "/BITS". */
+/* The first reads an address, and the second an address with an optional "/BITS". Both return false
+ * for any other text. */
 bool conf_read_address(const char *text, struct in6_addr *address);
 bool conf_read_network(const char *text, struct conf_network *network);
 

@@ -8,7 +8,7 @@
 
 #include "conf/conf.h"
 
-/* Adds to the list. */
+/* Appends bytes that are in the form of that list. */
 void pins_copy(struct conf *conf, const char *pins, size_t size);
 
 /* Pins an absolute path and its folder, or follows the pins that they have. The result differs from

@@ -268,7 +268,8 @@ static void check_sockets(struct conf *conf)
     }
 }
 
-/* A sandboxed pool with no list of jobs leaves the program out, so another pool has to run it. */
+/* A sandboxed pool cannot start a program. It is an error if its `jobs` list names one. Without
+ * such a list the pool leaves the program out, and then some other pool must offer it. */
 static void check_sandboxes(struct conf *conf, const struct conf_program *program)
 {
     bool can_run = false;

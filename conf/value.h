@@ -26,7 +26,7 @@ struct setting {
     uint64_t least, most; /* of a number or size; `most` 0 is no bound */
     bool zero_is_off;     /* 0 and "off" are allowed, whatever `least` says */
     bool required;
-    const char *const *choices; /* in the order of the enum; "|" parts the spellings of one */
+    const char *const *choices; /* in the order of the enum; "|" separates spellings */
 };
 
 /* The comments name the type of the field that each one fills. */

@@ -56,7 +56,8 @@ enum message_result message_receive(int socket, struct message_received *receive
     if (size <= 0)
         return size < 0 && errno == EAGAIN ? MESSAGE_NONE : MESSAGE_CLOSED;
 
-    /* A packet that fills the space is longer than any that message_send makes. */
+    /* The space is larger than any packet that message_send makes, so one that fills it is garbage.
+     */
     if ((size_t)size < sizeof received->message || (size_t)size == space.iov_len ||
         received->message.type < MESSAGE_BELL || received->message.type >= MESSAGE_TYPES)
         return MESSAGE_GARBAGE;

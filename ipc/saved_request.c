@@ -41,7 +41,8 @@ bool saved_request_write(int fd, const struct saved_request *request)
     return copy(fd, request->body, 0, request->body_size);
 }
 
-/* A worker trusts the broker to have checked these two. */
+/* A worker trusts the broker to have checked a request, and a request from a file has not been
+ * through the broker. These two functions check it in its place. */
 
 static bool is_sound_resp(const struct saved_request *request)
 {

@@ -39,7 +39,8 @@ static bool owns_file_or_folder(uid_t user, const char *path)
            (stat(dirname(copy), &file) == 0 && file.st_uid == user);
 }
 
-/* Root believes a user who has a say over the ini file, or over a socket that it names. */
+/* A command trusts a daemon of its own user. Root also trusts that of a user who owns the ini file,
+ * a socket that it names, or the folder of either. */
 static bool is_trusted(uid_t user, void *context)
 {
     struct search *search = context;

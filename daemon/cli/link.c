@@ -77,7 +77,8 @@ void link_resume(struct link *link, struct link *fresh)
     link_close(fresh);
 }
 
-/* False if the user has too many descriptors in flight, which poll cannot wait for. */
+/* Sends what the socket takes. Returns false if the user has too many descriptors in flight; poll
+ * cannot wait for that to end, so the caller must try again after a while. */
 static bool send_some(struct link *link)
 {
     size_t size = link->ended - link->sent;

@@ -48,7 +48,8 @@ static bool await_readiness(struct run *run, int pipe)
     return is_ready;
 }
 
-/* Returns its status as a shell gives it. */
+/* Runs the user's command and passes signals on to it. Returns its status as a shell would give it.
+ */
 static int run_command(struct run *run, char **words)
 {
     posix_spawnattr_t attributes;

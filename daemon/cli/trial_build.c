@@ -1,6 +1,7 @@
 #include "daemon/cli/trial_build.h"
 
 #include "daemon/util/clock.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/launch.h"
 #include "daemon/util/log.h"
 #include "daemon/util/process.h"
@@ -27,7 +28,7 @@ struct trial {
 static void print_result(const struct conf *conf, const struct message_built *built)
 {
     printf("%s: ok; the dataset takes %s, built in %.2f s and frozen in %.2f s\n", conf->path,
-           process_describe_bytes(built->shared_bytes).text, (double)built->build_ns / 1e9,
+           describe_bytes(built->shared_bytes).text, (double)built->build_ns / 1e9,
            (double)built->freeze_ns / 1e9);
 }
 
@@ -58,7 +59,8 @@ static void handle(struct trial *trial, const struct message_received *received)
     }
 }
 
-/* The socket's end alone does not tell of the master's: a process that the build forked has it too.
+/* Handles the master's messages until the build has ended. A process that the build forked may keep
+ * the socket open after the master has died, so the master's own end is looked for too.
  */
 static void follow(struct trial *trial, int socket, pid_t master)
 {
@@ -102,6 +104,6 @@ int trial_build(const struct conf *conf)
         log_print(LOG_ERR, "the build was still at %s after build_timeout (%g s)", trial.step,
                   conf->build_timeout);
     else if (trial.state == TRIAL_DIED)
-        log_print(LOG_ERR, "the build %s at %s", process_describe_end(status).text, trial.step);
+        log_print(LOG_ERR, "the build %s at %s", describe_end(status).text, trial.step);
     return trial.state != TRIAL_BUILT;
 }

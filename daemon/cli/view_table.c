@@ -1,5 +1,5 @@
 #include "daemon/cli/view.h"
-#include "daemon/util/process.h"
+#include "daemon/util/describe.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -27,9 +27,9 @@ double view_total(json_t *object)
     return total;
 }
 
-static struct process_text size_of(const json_t *object, const char *key)
+static struct description size_of(const json_t *object, const char *key)
 {
-    return process_describe_bytes((uint64_t)status_json_number(object, key));
+    return describe_bytes((uint64_t)status_json_number(object, key));
 }
 
 static int name_width(const json_t *list, int least)

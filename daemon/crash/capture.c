@@ -15,7 +15,8 @@ void capture_reserve(void (*dump_stack)(void), const char *own_files)
 {
     dump = dump_stack;
     left_out = own_files;
-    /* Standard input is /dev/null. */
+    /* Copies of standard input, which is /dev/null, keep the two numbers taken until there is a
+     * pipe. */
     dup3(STDIN_FILENO, CAPTURE_READ_FD, O_CLOEXEC);
     dup3(STDIN_FILENO, CAPTURE_WRITE_FD, O_CLOEXEC);
 }
@@ -48,7 +49,8 @@ bool capture_log_stack(int priority)
     char text[8192];
     ssize_t size = read(CAPTURE_READ_FD, text, sizeof text - 1);
     text[size > 0 ? size : 0] = '\0';
-    /* Of several threads, parted by blank lines, the main one is the last. */
+    /* Python puts a blank line between the stacks of its threads, and writes the main thread's
+     * last. */
     char *start = text;
     for (char *gap; (gap = strstr(start, "\n\nThread "));)
         start = gap + 2;

@@ -45,7 +45,8 @@ static void on_crash(int number, siginfo_t *info, void *context)
 {
     (void)context;
     char cause[128] = "";
-    /* What follows is no part of an earlier error of the job, which the broker may be leaving out.
+    /* The job may have failed before it crashed, and the broker may be leaving that error out of
+     * the log. Ending the error here keeps the stack from being left out with it.
      */
     error_log_leave(NULL, 0);
     if (number == SIGSYS && info->si_code > 0)

@@ -29,7 +29,8 @@ static timer_t timer;
 static sem_t has_started;
 static uintptr_t waiting_sp, waiting_pc;
 
-/* Only one of the two threads gets to log a job. */
+/* Returns whether the job is slow and the calling thread is the one to log it. The main thread and
+ * the watching thread may both try. */
 static bool claim(uint64_t began)
 {
     return began && clock_ns() - began >= limit_ns &&
@@ -71,7 +72,8 @@ static void on_signal(int number, siginfo_t *info, void *context)
     errno = error;
 }
 
-/* The line ends with those two registers, unless it says "running". */
+/* Reads the stack pointer and the program counter of the main thread while it is blocked. They end
+ * the line in /proc, unless that says "running". */
 static bool find_waiting_registers(void)
 {
     char path[64], line[256] = "";

@@ -2,6 +2,7 @@
 
 #include "conf/cgroup.h"
 #include "daemon/runtimes/build.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/process.h"
 
 bool eager_memory_check(const struct conf *conf, uint64_t dataset_bytes)
@@ -22,9 +23,8 @@ bool eager_memory_check(const struct conf *conf, uint64_t dataset_bytes)
                               "the dataset, and %u workers x %s = %s, but %s is available; use "
                               "rekey = lazy, or fewer workers",
                               conf->path, pool->line, pool->name, pool->max_workers,
-                              process_describe_bytes(dataset_bytes).text,
-                              process_describe_bytes(needed).text,
-                              process_describe_bytes(room).text);
+                              describe_bytes(dataset_bytes).text, describe_bytes(needed).text,
+                              describe_bytes(room).text);
         room -= needed;
     }
     return true;

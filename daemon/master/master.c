@@ -233,7 +233,7 @@ void brood_host_main(const struct brood_interpreter *interpreter)
         forbid_ptrace();
     forking_init();
     /* What the build starts stays below the master, even when it turns itself into a daemon. */
-    lineage_found(LINEAGE_BUILD);
+    lineage_mark(LINEAGE_BUILD);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
 
     struct message built = {.type = MESSAGE_BUILT};

@@ -1,8 +1,8 @@
 #include "daemon/runtimes/interpreter_command.h"
 
+#include "daemon/util/describe.h"
 #include "daemon/util/launch.h"
 #include "daemon/util/log.h"
-#include "daemon/util/process.h"
 #include "daemon/util/tools.h"
 #include "ipc/buffer.h"
 
@@ -86,7 +86,7 @@ static const char *blame_output(const struct interpreter_command *command, const
     size_t size = strlen(output);
     const char *last_words = output + (size > LOG_LINE_MAX / 2 ? size - LOG_LINE_MAX / 2 : 0);
     return interpreter_command_blame(command, "does not answer as a %s does: it %s, and said: %s",
-                                     command->language, process_describe_end(status).text,
+                                     command->language, describe_end(status).text,
                                      size ? last_words : "nothing");
 }
 

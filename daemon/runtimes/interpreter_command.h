@@ -23,6 +23,7 @@ const char *interpreter_command_probe(const struct interpreter_command *command,
 const char *interpreter_command_exec(const struct interpreter_command *command,
                                      const char *const *arguments);
 
-/* Words a fault of the interpreter. The text goes on from its name, as in "is too old". */
+/* Returns a message about a fault of the interpreter. The caller's text follows the interpreter's
+ * name, so it begins with a verb, as in "is too old". */
 const char *interpreter_command_blame(const struct interpreter_command *command, const char *format,
                                       ...) __attribute__((format(printf, 2, 3)));

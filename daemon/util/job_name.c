@@ -1,6 +1,6 @@
 #include "daemon/util/job_name.h"
 
-/* In alphabetical order. */
+/* The names are in alphabetical order, which lets the search below stop early. */
 static const char reserved[RESERVED_COUNT][8] = {
     [RESERVED_AUTH] = "auth",     [RESERVED_CLIENT] = "client",   [RESERVED_COMMAND] = "command",
     [RESERVED_CONFIG] = "config", [RESERVED_DISCARD] = "discard", [RESERVED_ECHO] = "echo",

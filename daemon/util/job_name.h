@@ -26,7 +26,7 @@ enum reserved {
 
 enum reserved job_name_reserved(struct resp_string name);
 
-/* Sixteen bits. */
+/* A hash of 16 bits, which is the same in any letter case. */
 static inline unsigned job_name_hash(struct resp_string name)
 {
     uint32_t hash = 0;

@@ -87,7 +87,8 @@ static void name_library(char *path, size_t size)
         snprintf(path, size, "/proc/self/fd/%d", PROCESS_LIBRARY_FD);
 }
 
-/* Those that are meant for the service's main process alone, and those that are set below. */
+/* Whether a master must not inherit this variable, because systemd means it for the service's main
+ * process alone, or because write_variables sets it. */
 static bool is_withheld(const char *variable)
 {
     static const char *const withheld[] = {

@@ -6,7 +6,7 @@
 
 enum { ROLES = LINEAGE_PROGRAM + 1 };
 
-void lineage_found(enum lineage_role role)
+void lineage_mark(enum lineage_role role)
 {
     struct rlimit limit;
     getrlimit(RLIMIT_LOCKS, &limit);

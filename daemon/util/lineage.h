@@ -12,7 +12,7 @@ struct lineage {
     pid_t founder; /* the master or the worker; 0 if the hard limit left no room for it */
 };
 
-/* Marks this process, and so all that it starts from now on. */
-void lineage_found(enum lineage_role role);
+/* Makes this process the founder of a lineage, to which all that it starts from now on belongs. */
+void lineage_mark(enum lineage_role role);
 
 struct lineage lineage_of(pid_t pid);

@@ -1,4 +1,6 @@
-/* What the broker and the master both need to know about processes, and to do to them. */
+/* What the broker and the master both need to know about processes: the descriptors and signals
+ * that they have agreed on, what /proc says of a process, and how to end one with its descendants.
+ */
 #pragma once
 
 #include "ipc/buffer.h"
@@ -22,20 +24,6 @@ enum {
 
 /* Asks a worker to log its stack and then to kill itself. */
 #define PROCESS_LAST_STACK_SIGNAL (SIGRTMIN + 8)
-
-struct process_text {
-    char text[96];
-};
-
-/* A wait status in words: "exited with status 3", "was killed by SIGSEGV (Segmentation fault)". */
-struct process_text process_describe_end(int status);
-
-/* Makes one trimmed line, in place, of the `size` bytes that end a program's standard error. It
- * begins with a whole character, and gets a NUL, for which there must be room. */
-void process_join_lines(char *text, size_t size);
-
-/* "1.5 GiB" */
-struct process_text process_describe_bytes(uint64_t bytes);
 
 /* Reads a file from its start to its end, since those of /proc do not know their size, into `text`,
  * and puts a NUL behind it. False with errno set. */

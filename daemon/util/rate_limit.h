@@ -1,4 +1,4 @@
-/* Lets a burst of events pass, and then one in each interval. All zeros is one that has seen none.
+/* Lets a burst of events pass, and then one in each interval. A limit begins as all zeros.
  */
 #pragma once
 

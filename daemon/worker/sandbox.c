@@ -100,7 +100,8 @@ bool sandbox_enter(const struct conf *conf, const struct conf_pool *pool)
         return sandbox_learn_start(own->lessons, &own->filter);
     }
 
-    /* The sandbox leaves a worker no way out but its socket. Standard input is /dev/null. */
+    /* The sandbox leaves a worker no way out but its socket. So it loses the memory that it shares
+     * with pools that learn, and its standard output and error become copies of /dev/null. */
     for (size_t i = 0; i < conf->pool_count; i++)
         if (sandboxes[i].lessons)
             sandbox_learn_unmap(sandboxes[i].lessons);

@@ -79,7 +79,8 @@ static bool grant(int ruleset, const char *path, uint64_t folder_rights, uint64_
     return is_granted;
 }
 
-/* A file stays readable at its position. Anything else keeps only its number. */
+/* Replaces a descriptor that can be written to. A regular file that could also be read stays
+ * readable at its position. Any other descriptor keeps its number, but no longer leads anywhere. */
 static bool stop_writing(int fd, void *unused)
 {
     (void)unused;
@@ -107,7 +108,8 @@ static bool stop_writing_to_open_files(void)
            build_fail("cannot close the sandbox on the files that are open: %s", strerror(errno));
 }
 
-/* Landlock binds only the calling thread. One that has just been joined is counted a moment longer.
+/* Landlock binds only the calling thread, so no other may be running. The kernel goes on counting a
+ * thread for a moment after it has been joined, so this waits a little.
  */
 static bool check_is_alone(void)
 {

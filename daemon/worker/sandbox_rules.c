@@ -47,7 +47,8 @@ static const struct rule rules[] = {
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, SANDBOX_OWN_SOCKET, 0}, "dup"},
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_EQ, SANDBOX_OWN_FILE, 0}, "read pread64 lseek _llseek close"},
     {SCMP_ACT_ALLOW, {4, SCMP_CMP_EQ, SANDBOX_OWN_FILE, 0}, "mmap mmap2"},
-    /* stdio, on /dev/null. It does without the last group, through which a path could be probed. */
+    /* stdio, which is on /dev/null. The stat calls fail, since they could also be given a path to
+       probe, and stdio does without them. */
     {SCMP_ACT_ALLOW, {0, SCMP_CMP_LE, STDERR_FILENO, 0}, "read write writev lseek _llseek"},
     {SCMP_ACT_ERRNO(ENOTTY),
      {0, SCMP_CMP_LE, STDERR_FILENO, 0},

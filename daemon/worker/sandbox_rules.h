@@ -18,5 +18,5 @@ int sandbox_rules_compile(const struct conf_pool *pool, bool has_interpreter,
  */
 bool sandbox_rules_come_with_files(const char *call, uint64_t command);
 
-/* Whether the pool's sandbox_allow lists any of these names, which spaces part. */
+/* Whether the pool's sandbox_allow lists any of these names, which are separated by spaces. */
 bool sandbox_rules_list_any(const struct conf_pool *pool, const char *calls);

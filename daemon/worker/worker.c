@@ -38,7 +38,7 @@ static void leave_master(const struct worker_heritage *heritage, struct channel 
 
     /* Its descendants are ended with it: at once by their group, and otherwise by their lineage. */
     setpgid(0, 0);
-    lineage_found(LINEAGE_WORKER);
+    lineage_mark(LINEAGE_WORKER);
     prctl(PR_SET_NAME, "brood-worker");
     signals_unblock_all();
 }

@@ -4,8 +4,8 @@
 #include "daemon/broker/life/output.h"
 #include "daemon/broker/sched/dispatch.h"
 #include "daemon/broker/sched/source.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/launch.h"
-#include "daemon/util/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -84,7 +84,7 @@ static void finish_build(struct generation *generation, const struct message_bui
     generation->state = GENERATION_STARTING;
     master_link_note_built(master, built);
     log_print(LOG_INFO, "generation %u has built %s in %.2f s", generation->number,
-              process_describe_bytes(built->shared_bytes).text,
+              describe_bytes(built->shared_bytes).text,
               (double)(built->build_ns + built->freeze_ns) / 1e9);
     /* The kernel drops a descriptor that the receiver has no room for. */
     errno = EMFILE;
@@ -193,7 +193,7 @@ void generation_reaped(struct generation *generation, int status)
     bool was_building = !generation->master.built.build_ns;
     if (!was_planned && !*generation->cause)
         snprintf(generation->cause, sizeof generation->cause, "the master %s%s%s",
-                 process_describe_end(status).text, was_building ? " while building " : "",
+                 describe_end(status).text, was_building ? " while building " : "",
                  was_building ? generation->step : "");
 }
 

@@ -2,8 +2,8 @@
 
 #include "daemon/broker/workers/handover.h"
 #include "daemon/broker/workers/worker_set.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/job_name.h"
-#include "daemon/util/process.h"
 
 #include <stdio.h>
 
@@ -20,8 +20,7 @@ static void kill_for_memory(struct worker *worker)
 {
     char what[256];
     snprintf(what, sizeof what, "was killed for its memory, which grew by %s, past max_memory (%s)",
-             process_describe_bytes(worker->memory.growth).text,
-             process_describe_bytes(worker->memory.limit).text);
+             describe_bytes(worker->memory.growth).text, describe_bytes(worker->memory.limit).text);
     worker_kill_after_stack(worker, OUTCOME_CRASHED, what);
 }
 

@@ -2,6 +2,7 @@
 
 #include "daemon/broker/invariant.h"
 #include "daemon/broker/workers/worker_set.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/job_name.h"
 #include "daemon/util/process.h"
 
@@ -332,7 +333,7 @@ void worker_exited(struct worker *worker, int status)
     worker_read_messages(worker);
     batch_abandon(&worker->batch);
     if (worker->state != WORKER_KILLED && (worker->state != WORKER_EXITING || status))
-        report_death(worker, OUTCOME_CRASHED, process_describe_end(status).text);
+        report_death(worker, OUTCOME_CRASHED, describe_end(status).text);
     worker_destroy(worker, NULL);
 }
 

@@ -60,7 +60,8 @@ struct collector {
     struct collector *next;
 };
 
-/* A lua_State points into the middle of its block, which a leak checker would take for lost. */
+/* A lua_State points into the middle of its block, so a leak checker would take that block for
+ * lost. This list keeps a pointer to the start of each. */
 static struct collector *volatile collectors;
 
 static struct collector *collector_of(lua_State *lua)
@@ -85,7 +86,8 @@ static size_t next_due(const struct collector *collector)
     return collector->bytes + gap_after(collector, collector->bytes);
 }
 
-/* Whether much of what the job made has survived. A collection for descriptors cannot wait. */
+/* Whether so much of what the job made has survived its first collection that the second should be
+ * put off. One that is due because descriptors are short (due_bytes is 0) cannot wait. */
 static bool begins_hoarding(const struct collector *collector)
 {
     return collector->big && collector->phase == COLLECTED && collector->due_bytes &&

@@ -4,7 +4,9 @@
 
 #include <stdbool.h>
 
-/* Each level is a number of open descriptors. */
+/* There are two remedies. A minor collection closes young garbage and is cheap. The search
+ * (files.h) finds old garbage, and reads the whole state. A level is a number of open descriptors.
+ */
 struct descriptors {
     int limit;
     int since_minor, since_search; /* the lowest levels since each of the two was last due */
@@ -14,7 +16,8 @@ struct descriptors {
 /* Reads the process's limit. The other calls are allowed in the sandbox. */
 struct descriptors descriptors_watch(void);
 
-/* Counts them, in about a microsecond, and says whether a minor collection is due. */
+/* Counts the open descriptors, in about a microsecond, and says whether a minor collection is due.
+ */
 bool descriptors_check(struct descriptors *watch);
 
 /* For a caller that cannot start the minor collection itself: files_make_room begins with one. */

@@ -8,7 +8,7 @@
 /* In each of these two, the upvalue is the library's own function. */
 static int set_locale(lua_State *lua)
 {
-    /* The name waits above the two arguments. */
+    /* The name of the present locale is kept on the stack, above the two arguments. */
     lua_settop(lua, 2);
     const char *numeric = lua_pushstring(lua, setlocale(LC_NUMERIC, NULL));
     int results = lua_tocfunction(lua, lua_upvalueindex(1))(lua);

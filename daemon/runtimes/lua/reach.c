@@ -18,7 +18,8 @@ struct walk {
     size_t sought; /* how many have not been found yet */
 };
 
-/* The stack of the protected call. */
+/* The indexes on the Lua stack of visit_roots: its three arguments, and the list of objects that
+ * were too deep to visit at once. */
 enum { SOUGHT = 1, HIDDEN, WALK, WAITING };
 
 static void visit(struct walk *walk, int depth);

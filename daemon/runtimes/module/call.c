@@ -26,7 +26,8 @@ static bool refuse(brood_job *call, const char *cause)
     return false;
 }
 
-/* Counts one value, which opens a level of `elements` more. False if it must not be written. */
+/* Counts one value of the reply. For an array or a map, `elements` is how many values belong to it.
+ * Returns false if the value must not be written. */
 static bool admit(brood_job *call, size_t elements)
 {
     if (call->failed)

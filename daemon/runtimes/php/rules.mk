@@ -20,7 +20,7 @@ $(PHP_OBJECTS)/%.o: $(PHP_DIR)/extension/%.c Makefile
 	$(COMPILE) -fPIC -fno-plt -fvisibility=hidden $(PHP_INCLUDES) -c -o $@ $<
 
 $(PHP_EXTENSION): $(patsubst $(PHP_DIR)/extension/%.c,$(PHP_OBJECTS)/%.o,$(PHP_SOURCES)) \
-    $(call objects,daemon/util/open_files.c daemon/util/process.c ipc/buffer.c)
+    $(call objects,daemon/util/describe.c daemon/util/open_files.c)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -shared -o $@ $^
 

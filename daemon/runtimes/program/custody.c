@@ -23,7 +23,7 @@ struct custody custody_begin(void)
     /* If a job has ignored the signal, or handles it, the program's status would be lost. */
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &custody.on_child);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    lineage_found(LINEAGE_PROGRAM);
+    lineage_mark(LINEAGE_PROGRAM);
     return custody;
 }
 
@@ -44,7 +44,7 @@ static bool has_children(void)
 
 void custody_end(const struct custody *custody)
 {
-    lineage_found(LINEAGE_WORKER);
+    lineage_mark(LINEAGE_WORKER);
     /* Each one that ends hands its own children to the worker. */
     for (bool has_ended_one = true; has_ended_one && has_children();) {
         has_ended_one = false;

@@ -1,5 +1,6 @@
-/* A worker's hold on a program and on all that the program starts, for the length of one job. It
- * also sets aside what earlier jobs may have done to the worker, and a program would inherit. */
+/* Makes sure that nothing which a program starts outlives its job. For the length of that job, the
+ * worker adopts the program's orphans. It also restores the umask and the handling of SIGCHLD,
+ * which an earlier job may have changed. */
 #pragma once
 
 #include <signal.h>
@@ -11,7 +12,7 @@ struct custody {
     mode_t umask;
 };
 
-/* In the master. */
+/* Called in the master, to note the daemon's own umask. */
 void custody_prepare(void);
 
 struct custody custody_begin(void);

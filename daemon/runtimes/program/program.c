@@ -4,6 +4,7 @@
 #include "daemon/runtimes/job_file.h"
 #include "daemon/runtimes/program/custody.h"
 #include "daemon/runtimes/runtimes.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/process.h"
 #include "daemon/util/signals.h"
 
@@ -160,8 +161,8 @@ static void report_end(struct job *job, const char *name, struct child *child, i
     }
     buffer_reserve(&child->errors, 1);
     char *tail = buffer_bytes(&child->errors);
-    process_join_lines(tail, buffer_size(&child->errors));
-    job_fail(job, "%s %s%s%s", name, process_describe_end(status).text, *tail ? ": " : "", tail);
+    describe_errors(tail, buffer_size(&child->errors));
+    job_fail(job, "%s %s%s%s", name, describe_end(status).text, *tail ? ": " : "", tail);
 }
 
 static void follow(struct job *job, const char *name, struct child *child)

@@ -1,7 +1,7 @@
 #include "daemon/runtimes/table/origin.h"
 
 #include "daemon/runtimes/build.h"
-#include "daemon/util/process.h"
+#include "daemon/util/describe.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -103,7 +103,7 @@ static void read_errors(const struct origin *origin, char tail[ERROR_TAIL + 1])
     off_t size = lseek(origin->errors, 0, SEEK_END);
     ssize_t length =
         pread(origin->errors, tail, ERROR_TAIL, size > ERROR_TAIL ? size - ERROR_TAIL : 0);
-    process_join_lines(tail, length > 0 ? (size_t)length : 0);
+    describe_errors(tail, length > 0 ? (size_t)length : 0);
 }
 
 bool origin_finish(struct origin *origin)
@@ -118,7 +118,7 @@ bool origin_finish(struct origin *origin)
         return fail(origin, "lost touch with %s: %s", origin->program, strerror(errno));
     read_errors(origin, tail);
     if (status)
-        return fail(origin, "%s %s%s%s", origin->program, process_describe_end(status).text,
+        return fail(origin, "%s %s%s%s", origin->program, describe_end(status).text,
                     *tail ? ": " : "", tail);
     if (*tail)
         log_print(LOG_INFO, "%s said: %s", origin->program, tail);

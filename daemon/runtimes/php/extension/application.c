@@ -115,7 +115,8 @@ static void end_sapi(void *unused)
     sapi_end();
 }
 
-/* Those that the boot has registered run after every request. */
+/* Drops the shutdown functions that the request has registered. Those that the boot has registered
+ * stay, and run after every request. */
 static void drop_shutdown_functions(void *from_boot)
 {
     uint32_t kept = *(const uint32_t *)from_boot;
@@ -168,7 +169,8 @@ void application_add(brood_module *section, zval *closure, const char *script)
     is_present = true;
 }
 
-/* These set themselves up at their first use, which would otherwise be in every request. */
+/* The date and OpenSSL extensions set themselves up at their first use. That is done here, once, so
+ * that it is not repeated in every new worker. */
 static void wake_libraries(void)
 {
     static const char code[] =

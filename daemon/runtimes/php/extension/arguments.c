@@ -25,7 +25,7 @@ static const char *name_of(const zend_function *function, uint32_t index)
                          : ((const zend_internal_arg_info *)parameter)->name;
 }
 
-/* Of the types that it takes, those that an argument can become. */
+/* Returns the mask of the parameter's types that an argument can be converted to. */
 static uint32_t types_of(const zend_function *function, uint32_t index)
 {
     zend_type type = function->common.arg_info[index].type;

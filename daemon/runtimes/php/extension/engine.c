@@ -16,7 +16,7 @@ static struct {
 
 void engine_open(zend_execute_data *frame)
 {
-    /* That keeps it out of stack traces. */
+    /* Cutting the frame off from its caller keeps brood's own call out of stack traces. */
     frame->prev_execute_data = NULL;
     engine.bottom = frame;
 }
@@ -77,7 +77,7 @@ struct report {
     char line[LONGEST_REPORT];
 };
 
-/* The caller releases it. */
+/* Returns a property of the exception as a string, which the caller releases. */
 static zend_string *property_text(zend_object *exception, zend_known_string_id name)
 {
     zval spare;

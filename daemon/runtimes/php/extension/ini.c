@@ -9,8 +9,8 @@
 extern char *php_ini_opened_path, *php_ini_scanned_files; /* NOLINT(*-redundant-declaration) */
 #pragma GCC visibility pop
 
-/* What the command overrides, each with its value for when no file has one. register_argc_argv
- * would make a query string into the arguments of a command line. */
+/* The settings that the `php` command overrides, each with the value that it gets if no ini file
+ * sets it. register_argc_argv would make a query string into the arguments of a command line. */
 static const struct {
     const char *name, *usual;
 } overridden[] = {
@@ -51,7 +51,8 @@ static void read_files(HashTable *entries)
     efree(list);
 }
 
-/* The command's own value comes first in this text, and one from -d after it. */
+/* Whether the user has given the setting with -d. The `php` command puts its own value into
+ * ini_entries first, so the name then stands there twice. */
 static bool is_on_command_line(const char *name)
 {
     const char *first = strstr(sapi_module.ini_entries ?: "", name);

@@ -5,6 +5,6 @@
 /* At the end of an application's build. */
 void modules_end_build(void);
 
-/* Steps for engine_run. The second writes the session. */
+/* These two are steps for engine_run. modules_end_request also writes the session. */
 void modules_begin_request(void *unused);
 void modules_end_request(void *unused);

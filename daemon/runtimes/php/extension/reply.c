@@ -61,7 +61,7 @@ static void write_public_properties(brood_job *job, zval *object, unsigned depth
     zend_string *name;
     zval *value;
     ZEND_HASH_FOREACH_STR_KEY_VAL_IND (all, name, value) {
-        /* The names of the others begin with a NUL. */
+        /* The names of private and protected properties begin with a NUL. */
         if (!name || (!*ZSTR_VAL(name) && ZSTR_LEN(name)))
             continue;
         if (Z_TYPE_P(value) == IS_PTR) {

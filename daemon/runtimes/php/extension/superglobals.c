@@ -55,7 +55,7 @@ void superglobals_renew(void)
     make_now("_REQUEST");
 }
 
-/* The filter extension learns of a variable in this way. */
+/* Each variable goes through input_filter, since that is how filter_input comes to know it. */
 static void add_sized(zval *server, const char *name, const char *value, size_t size)
 {
     char *filtered = estrndup(value, size);

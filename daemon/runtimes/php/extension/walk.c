@@ -40,7 +40,7 @@ static void hide_from_collector(zend_refcounted *value)
     GC_ADD_FLAGS(value, GC_NOT_COLLECTABLE);
 }
 
-/* False if the walk has been there. */
+/* Puts the array on the stack of open ones. Returns false if the walk has come to it before. */
 static bool open_array(HashTable *array, bool can_be_immutable)
 {
     if (GC_FLAGS(array) & (GC_NOT_COLLECTABLE | GC_IMMUTABLE))

@@ -4,8 +4,8 @@
 #include "daemon/runtimes/php/extension/hooks.h"
 #include "daemon/runtimes/php/extension/leftovers.h"
 #include "daemon/runtimes/php/extension/ownership.h"
+#include "daemon/util/describe.h"
 #include "daemon/util/open_files.h"
-#include "daemon/util/process.h"
 
 #pragma GCC visibility push(default)
 #include <ext/pcre/php_pcre.h>
@@ -136,7 +136,7 @@ static int warm_up(brood_module *section, const char *url)
         result = brood_fail(section, "cannot run the warm_up for %s: %s", url, strerror(errno));
     else if (status != 0)
         result = brood_fail(section, "the process of the warm_up request for %s %s", url,
-                            process_describe_end(status).text);
+                            describe_end(status).text);
     else
         result = follow_notes(section, notes);
     if (notes)

@@ -225,7 +225,7 @@ static void serve(brood_exchange *exchange, void *context)
         respond(application, input);
     else
         fail();
-    /* A cycle could keep a file open for long. */
+    /* A body in a file is closed now, since a cycle of references could keep it open for long. */
     if (input && !brood_request_of(exchange)->body)
         close_if_closable(input);
     current.ticket = NULL;
