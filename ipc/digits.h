@@ -1,4 +1,4 @@
-/* Reads a number from text that has no NUL behind it. */
+/* Reads numbers from text that has no NUL behind it. */
 #pragma once
 
 #include <stdbool.h>
@@ -15,4 +15,11 @@ static inline bool digits_read(const char *text, size_t size, size_t most, uint6
         *number = 10 * *number + (uint64_t)(text[i] - '0');
     }
     return size > 0 && size <= most;
+}
+
+/* The value of a hexadecimal digit in either letter case, or -1. */
+static inline int digits_hex(char digit)
+{
+    unsigned letter = (unsigned)(digit | ' ') - 'a';
+    return digit >= '0' && digit <= '9' ? digit - '0' : letter < 6 ? (int)letter + 10 : -1;
 }

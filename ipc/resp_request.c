@@ -2,8 +2,8 @@
 
 #include "ipc/array.h"
 #include "ipc/buffer.h"
+#include "ipc/digits.h"
 
-#include <ctype.h>
 #include <stdlib.h>
 #include <strings.h>
 
@@ -85,10 +85,9 @@ static char read_escape(const char **at, const char *end)
 {
     static const char letters[] = "nrtba", meanings[] = "\n\r\t\b\a";
     const char *next = (*at)++;
-    if (*next == 'x' && end - next > 2 && isxdigit((unsigned char)next[1]) &&
-        isxdigit((unsigned char)next[2])) {
+    if (*next == 'x' && end - next > 2 && digits_hex(next[1]) >= 0 && digits_hex(next[2]) >= 0) {
         *at += 2;
-        return (char)strtol((char[]){next[1], next[2], '\0'}, NULL, 16);
+        return (char)(16 * digits_hex(next[1]) + digits_hex(next[2]));
     }
     const char *letter = memchr(letters, *next, sizeof letters - 1);
     return *(letter ? meanings + (letter - letters) : next);

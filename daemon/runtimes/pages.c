@@ -1,16 +1,14 @@
 #include "daemon/runtimes/pages.h"
 
 #include "daemon/crash/report.h"
+#include "daemon/runtimes/code_file.h"
 #include "ipc/buffer.h"
 
-#include <fcntl.h>
 #include <link.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/single_threaded.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #ifndef MADV_COLLAPSE
@@ -177,10 +175,9 @@ static bool is_worth_packing(const struct mapping *mapping)
 /* Returns -1 if it cannot be made. */
 static int make_huge_file(size_t size)
 {
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) < 0 || size > limit.rlim_cur)
+    int file = code_file_create("brood-code", size);
+    if (file < 0)
         return -1;
-    int file = memfd_create("brood-code", MFD_CLOEXEC | MFD_ALLOW_SEALING);
     char *room = mmap(NULL, size + HUGE_PAGE, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     char *view = next_huge_page(room);
     if (room != MAP_FAILED && ftruncate(file, (off_t)size) == 0 &&
@@ -193,8 +190,6 @@ static int make_huge_file(size_t size)
     return file;
 }
 
-/* Nothing may change a library's variables between the copy and the mapping. A sanitizer's pwrite
- * would refuse to read the guard zones between them. */
 static void pack(const struct mapping *mappings, size_t count, size_t total)
 {
     int file = make_huge_file(total + -total % HUGE_PAGE);
@@ -202,11 +197,10 @@ static void pack(const struct mapping *mappings, size_t count, size_t total)
         return;
     off_t at = 0;
     for (const struct mapping *next = mappings; next < mappings + count; next++)
-        if (syscall(SYS_pwrite64, file, next->start, next->size, at) == (long)next->size &&
-            mmap(next->start, next->size, PROT_READ | next->protection,
-                 MAP_PRIVATE | MAP_FIXED | MAP_NORESERVE, file, at) != MAP_FAILED)
+        if (code_file_take_over(file, at, next->start, next->size, PROT_READ | next->protection,
+                                MAP_NORESERVE))
             at += (off_t)next->size;
-    fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL);
+    code_file_seal(file);
     close(file);
 }
 

@@ -1,6 +1,7 @@
 #include "daemon/runtimes/pin.h"
 
 #include "daemon/crash/symbols.h"
+#include "daemon/runtimes/code_file.h"
 #include "daemon/util/log.h"
 #include "daemon/util/path.h"
 #include "daemon/util/process.h"
@@ -15,9 +16,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MEMFD_NAME_MAX = 249 };
@@ -53,18 +52,8 @@ static bool parse_mapping(const char *line, struct mapping *mapping)
 
 static bool move_mapping(int file, const struct mapping *mapping)
 {
-    size_t size = (size_t)(mapping->end - mapping->start);
-    off_t offset = mapping->start - mapping->base;
-    for (size_t done = 0; done < size;) {
-        /* A sanitizer's pwrite would refuse to read the guard zones between variables. */
-        ssize_t written =
-            syscall(SYS_pwrite64, file, mapping->start + done, size - done, offset + (off_t)done);
-        if (written < 0)
-            return false;
-        done += (size_t)written;
-    }
-    return mmap(mapping->start, size, mapping->protection, MAP_PRIVATE | MAP_FIXED, file, offset) !=
-           MAP_FAILED;
+    return code_file_take_over(file, mapping->start - mapping->base, mapping->start,
+                               (size_t)(mapping->end - mapping->start), mapping->protection, 0);
 }
 
 /* The dynamic linker knows a loaded library by its inode, and would mistake for it a new file that
@@ -83,23 +72,17 @@ static void hold_inode(const char *path)
 /* Returns NULL, or why the library could not be moved. */
 static const char *move_library(const struct mapping *mappings, size_t count)
 {
-    /* The limit holds for memory files too, and a write past it raises SIGXFSZ. */
-    struct rlimit limit;
-    if (getrlimit(RLIMIT_FSIZE, &limit) == 0 &&
-        (rlim_t)(mappings[count - 1].end - mappings->base) > limit.rlim_cur)
-        return "it is larger than the limit on file size (ulimit -f, LimitFSIZE=)";
-
     size_t length = strlen(mappings->path);
     const char *name = mappings->path + (length > MEMFD_NAME_MAX ? length - MEMFD_NAME_MAX : 0);
-    int file = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    int file = code_file_create(name, (size_t)(mappings[count - 1].end - mappings->base));
     if (file < 0)
-        return strerror(errno);
+        return errno == EFBIG ? "it is larger than the limit on file size (ulimit -f, LimitFSIZE=)"
+                              : strerror(errno);
     hold_inode(mappings->path);
     bool moved = true;
     for (size_t i = 0; i < count && moved; i++)
         moved = move_mapping(file, &mappings[i]);
-    moved = moved &&
-            fcntl(file, F_ADD_SEALS, F_SEAL_WRITE | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0;
+    moved = moved && code_file_seal(file);
     const char *cause = moved ? NULL : strerror(errno);
     close(file);
     return cause;

@@ -1,5 +1,7 @@
 #include "daemon/util/json_text.h"
 
+#include "ipc/digits.h"
+
 #include <endian.h>
 #include <stdint.h>
 
@@ -146,10 +148,10 @@ static long code_at(const char *at)
         return -1;
     long code = 0;
     for (size_t i = 2; i < LONGEST_ESCAPE; i++) {
-        int letter = at[i] | 0x20;
-        if (!is_digit(at[i]) && (letter < 'a' || letter > 'f'))
+        int digit = digits_hex(at[i]);
+        if (digit < 0)
             return -1;
-        code = 16 * code + (is_digit(at[i]) ? at[i] - '0' : letter - 'a' + 10);
+        code = 16 * code + digit;
     }
     return code;
 }
