@@ -186,8 +186,8 @@ static void count_emptied(struct thread_heap *owner, uint64_t tag)
 void heap_remote_free(void *block)
 {
     size_t offset = offset_of(block), unit = offset / UNIT;
-    uint64_t bit = granule_bit(offset), pending = atomic_fetch_or(pending_word(offset), bit);
-    if (pending & bit)
+    uint64_t bit = granule_bit(offset);
+    if (atomic_fetch_or(pending_word(offset), bit) & bit)
         heap_die_of_pointer(USE_FREE, block);
     uint64_t tag = atomic_load(tag_at(unit));
     if (is_inherited(tag)) {
@@ -198,7 +198,7 @@ void heap_remote_free(void *block)
         announce(unit);
     struct thread_heap *owner = attached_owner(tag);
     if (owner && atomic_load(&owner->is_behind) && owner != heap_self &&
-        (pending | bit) == peek(live_word(offset)) && is_emptied(unit))
+        peek(pending_word(offset)) == peek(live_word(offset)) && is_emptied(unit))
         count_emptied(owner, tag);
 }
 

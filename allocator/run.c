@@ -66,19 +66,41 @@ static void settle_word(size_t offset, uint64_t freed)
     atomic_fetch_and(pending_word(offset), ~freed);
 }
 
+/* Makes a run that is all pending as good as new, which touches none of its blocks. */
+static void renew(struct run *run)
+{
+    /* A child that is forked meanwhile must expect no links here. */
+    run->head = run->carved = 0;
+    size_t end = (run->unit + run->units) * UNIT;
+    /* As settle_word does, but there is no bit left for another thread to set. */
+    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES) {
+        poke(live_word(offset), 0);
+        atomic_store_explicit(pending_word(offset), 0, memory_order_release);
+    }
+    run->room = run->capacity;
+}
+
+/* An atomic operation waits for the stores before it, and the blocks may be in another processor's
+ * cache. So all the links are written first. */
 void heap_run_gather(struct run *run, const struct link_key *key, size_t unit)
 {
-    for (size_t offset = unit * UNIT; offset < (unit + 1) * UNIT; offset += WORD_BYTES) {
-        uint64_t freed = atomic_load(pending_word(offset));
-        if (!freed)
-            continue;
-        uint64_t twice = freed & ~peek(live_word(offset));
+    if (run->room == 0 && heap_run_is_all_pending(run)) {
+        renew(run);
+        return;
+    }
+    uint64_t freed[UNIT / WORD_BYTES];
+    for (size_t word = 0; word < UNIT / WORD_BYTES; word++) {
+        size_t offset = unit * UNIT + word * WORD_BYTES;
+        freed[word] = atomic_load(pending_word(offset));
+        uint64_t twice = freed[word] & ~peek(live_word(offset));
         if (twice)
             heap_die_of_pointer(USE_FREE, lowest_slot(offset, twice));
-        for (uint64_t bits = freed; bits; bits &= bits - 1)
+        for (uint64_t bits = freed[word]; bits; bits &= bits - 1)
             run_put(run, key, lowest_slot(offset, bits));
-        settle_word(offset, freed);
     }
+    for (size_t word = 0; word < UNIT / WORD_BYTES; word++)
+        if (freed[word])
+            settle_word(unit * UNIT + word * WORD_BYTES, freed[word]);
 }
 
 void heap_run_carve(struct run *run, const struct link_key *key, struct cached_slot *entries,
@@ -130,19 +152,18 @@ size_t heap_run_count_allocated(const struct run *run)
 bool heap_run_is_all_pending(const struct run *run)
 {
     size_t count = 0, end = (run->unit + run->units) * UNIT;
-    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
-        count += (size_t)__builtin_popcountl(atomic_load(pending_word(offset)) &
-                                             peek(live_word(offset)));
+    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES) {
+        uint64_t pending = atomic_load(pending_word(offset));
+        if (pending != peek(live_word(offset)))
+            return false;
+        count += (size_t)__builtin_popcountl(pending);
+    }
     return count == run->capacity;
 }
 
 void heap_run_reclaim(struct run *run)
 {
-    /* A child that is forked meanwhile must expect no links here. */
-    run->carved = 0;
-    size_t end = (run->unit + run->units) * UNIT;
-    for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
-        settle_word(offset, peek(pending_word(offset)));
+    renew(run);
     heap_run_release(run);
 }
 

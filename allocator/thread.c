@@ -12,6 +12,7 @@
 #include "allocator/run.h"
 
 #define AREA_STEP ((size_t)64 << 10)
+enum { UNITS_TO_COLLECT = 8 };
 
 static THREAD_LOCAL bool is_ending;
 static pthread_key_t exit_hook;
@@ -147,22 +148,36 @@ static struct run *find_run(struct thread_heap *self, unsigned size_class)
     return run;
 }
 
+static void add_run(struct thread_heap *self, unsigned size_class)
+{
+    struct run *run = heap_parking_take(self, size_class);
+    if (!run) {
+        heap_lock();
+        run = find_run(self, size_class);
+        heap_unlock();
+    }
+    if (run)
+        ring_add(&self->bins[size_class].runs, run);
+}
+
+/* A thread that collected at every chance would allocate in the very runs that another thread is
+ * still freeing into, and the two would fight over their cache lines. */
+static bool collects_first(const struct thread_heap *self, unsigned size_class)
+{
+    return class_size(size_class) > UNIT / 4 ||
+           atomic_load(&self->queued_units) >= UNITS_TO_COLLECT;
+}
+
 static void *take_slot(struct thread_heap *self, unsigned size_class)
 {
     struct bin *bin = heap_bin_open(self, size_class);
-    heap_remote_collect(self);
-    if (!bin->runs) {
-        struct run *run = heap_parking_take(self, size_class);
-        if (!run) {
-            heap_lock();
-            run = find_run(self, size_class);
-            heap_unlock();
-        }
-        if (!run)
-            return NULL;
-        ring_add(&bin->runs, run);
-    }
-    return heap_bin_take(bin);
+    if (!bin->runs && !collects_first(self, size_class))
+        add_run(self, size_class);
+    if (!bin->runs)
+        heap_remote_collect(self);
+    if (!bin->runs)
+        add_run(self, size_class);
+    return bin->runs ? heap_bin_take(bin) : NULL;
 }
 
 void *heap_thread_refill(unsigned size_class)
