@@ -1,4 +1,5 @@
 """Time and memory at a large input and at ten times as much."""
+import functools
 import itertools
 import time
 
@@ -12,7 +13,7 @@ from sites.bare import END
 from web_servers import ENVIRONMENT, Server, Setting
 
 TIME, MEMORY = Metric("Milliseconds"), Metric("MiB")
-REPEATS = 5
+REPEATS = 9
 
 
 def grow(bench, feature, case, size, prepare, rounds=ROUNDS):
@@ -94,12 +95,14 @@ def grow_job(bench, feature, case, size, section, make):
     def start(scope):
         return start_brood(scope, section + interfaces.pools(1), env=ENVIRONMENT)
 
-    for interface in interfaces.ALL:
-        def prepare(size):
-            job = make(bench, size)
-            return on_new_daemon(start, lambda daemon: job.seconds(daemon, interface, REPEATS))
+    def prepare(size):
+        job = job_of(size)
+        return on_new_daemon(start, lambda daemon: job.seconds(daemon, interface, REPEATS))
 
-        grow(bench, feature, f"{case}, {interface}", size, prepare, rounds=1)
+    with Bench() as files:
+        job_of = functools.cache(functools.partial(make, files))
+        for interface in interfaces.ALL:
+            grow(bench, feature, f"{case}, {interface}", size, prepare, rounds=1)
 
 
 def grow_values(bench, language, section):
@@ -112,7 +115,7 @@ def grow_values(bench, language, section):
 def python(bench):
     """Growth with Python's arguments and replies
 
-    The jobs are those of `surface.python`. The time is the median of five calls."""
+    The jobs are those of `surface.python`. The time is the median of nine calls."""
     grow_values(bench, "Python", interfaces.python_section())
 
 
@@ -120,7 +123,7 @@ def python(bench):
 def php(bench):
     """Growth with PHP's arguments and replies
 
-    The jobs are those of `surface.php`. The time is the median of five calls."""
+    The jobs are those of `surface.php`. The time is the median of nine calls."""
     grow_values(bench, "PHP", interfaces.php_section("values.php"))
 
 
@@ -128,7 +131,7 @@ def php(bench):
 def echoes(bench):
     """Growth with the arguments of other jobs
 
-    Each job returns its argument. The time is the median of five calls."""
+    Each job returns its argument. The time is the median of nine calls."""
     sections = c_jobs() + lua_jobs("lookup.lua", keys=1) + "[program:cat]\ncommand = /bin/cat\n"
     for kind, name in {"C": "c.echo", "Lua": "lua.echo", "a program": "cat"}.items():
         grow_job(bench, f"Jobs: {kind}", f"{{}} bytes to {kind}", 3_000_000, sections,
@@ -139,7 +142,7 @@ def echoes(bench):
 def sites(bench):
     """Growth with the requests and responses of applications
 
-    The applications are those of `http.bare` and `surface.php_site`. The time is the median of five
+    The applications are those of `http.bare` and `surface.php_site`. The time is the median of nine
     requests."""
     def wsgi(scope):
         return Server(scope, Setting("brood", 1, 1)).daemon
@@ -168,7 +171,7 @@ def commands(bench):
     """Growth with the work of commands
 
     Memory is that of the command for `--lines` and `--files`, that of the new dataset for a reload,
-    and what five calls add to the daemon's for `status`."""
+    and what nine calls add to the daemon's for `status`."""
     daemon = start_brood(bench, table(FEW_KEYS) + f"[module:search]\npath = {OUTPUT}/search.so\n"
                          + pool(workers=2))
     folder, key = bench.folder(), rows_file("keys", FEW_KEYS).read_text().split()[0]

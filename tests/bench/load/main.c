@@ -52,6 +52,7 @@ struct connection {
     int fd;
     bool awaits_room;
     struct buffer batch, in;
+    struct protocol_reply partial;
     size_t sent, answered; /* bytes and requests of the batch */
     uint64_t started_ns;
 };
@@ -137,11 +138,14 @@ static void receive(struct connection *connection, int flags)
 }
 
 /* The reply stays valid until the next receive. */
-static bool take_reply(struct buffer *in, struct protocol_reply *reply)
+static bool take_reply(struct connection *connection, struct protocol_reply *reply)
 {
+    struct buffer *in = &connection->in;
     if (!buffer_size(in))
         return false;
+    *reply = connection->partial;
     size_t length = options.protocol->parse(buffer_bytes(in), buffer_size(in), reply);
+    connection->partial = length ? (struct protocol_reply){0} : *reply;
     if (length && reply->failed)
         errx(1, "the server refused a request: %.*s", length < 300 ? (int)length : 300,
              buffer_bytes(in));
@@ -157,7 +161,7 @@ static void open_connection(struct connection *connection)
         struct protocol_reply reply;
         if (send(connection->fd, greeting, strlen(greeting), MSG_NOSIGNAL) < 0)
             err(1, "send");
-        while (!take_reply(&connection->in, &reply))
+        while (!take_reply(connection, &reply))
             receive(connection, 0);
     }
     watch(connection, EPOLL_CTL_ADD, false);
@@ -218,7 +222,7 @@ static bool serve_event(struct connection *connection, uint32_t events)
         return false;
     receive(connection, MSG_DONTWAIT);
     size_t before = connection->answered;
-    for (struct protocol_reply reply; take_reply(&connection->in, &reply); connection->answered++)
+    for (struct protocol_reply reply; take_reply(connection, &reply); connection->answered++)
         check_reply(connection, &reply);
     if (connection->answered == before)
         return false;

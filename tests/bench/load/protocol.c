@@ -16,12 +16,13 @@ static void resp_encode(struct buffer *out, char **words)
 /* The body is the whole value, short of its last line ending. */
 static size_t resp_parse(const char *bytes, size_t size, struct protocol_reply *reply)
 {
-    size_t at = 0;
-    reply->failed = false;
-    for (size_t values = 1; values; values--) {
+    size_t at = reply->parsed;
+    for (size_t values = reply->values_left ?: 1; values; values--) {
         size_t number = 0;
         if (at >= size)
             return 0;
+        reply->parsed = at;
+        reply->values_left = values;
         char type = bytes[at++];
         bool null = at < size && bytes[at] == '-';
         for (; at < size && bytes[at] != '\r'; at++)
@@ -158,8 +159,8 @@ static size_t gearman_parse(const char *bytes, size_t size, struct protocol_repl
             return 0;
         at += length;
     } while (packet.type == GEARMAN_JOB_CREATED);
-    *reply =
-        (struct protocol_reply){packet.data, packet.size, packet.type != GEARMAN_WORK_COMPLETE};
+    *reply = (struct protocol_reply){
+        .body = packet.data, .size = packet.size, .failed = packet.type != GEARMAN_WORK_COMPLETE};
     return at;
 }
 

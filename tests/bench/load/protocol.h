@@ -11,6 +11,8 @@ struct protocol_reply {
     const char *body;
     size_t size;
     bool failed; /* the server says so */
+    /* How far a parser has come in a reply that is not yet whole; zeros before it begins. */
+    size_t parsed, values_left;
 };
 
 struct protocol {
