@@ -66,27 +66,34 @@ static const char *read_key(const struct table *table, struct resp_string *key, 
     return hex ? "not hexadecimal" : "not an integer or an IP address";
 }
 
-const struct table_row *table_lookup(const struct table *table, struct resp_string key,
-                                     const char **error)
+/* Returns the first row with this key; or, if `all` is given, appends every such row to it. */
+static inline const struct table_row *find(const struct table *table, struct resp_string key,
+                                           struct buffer *all, const char **error)
 {
     TEXT_SCRATCH(scratch);
     struct point point = {0};
     if ((*error = read_key(table, &key, &point, &scratch)))
         return NULL;
-    return table->conf->range ? ranges_find(&table->ranges, point) : keys_find(&table->keys, key);
+    if (!all)
+        return table->conf->range ? ranges_find(&table->ranges, point)
+                                  : keys_find(&table->keys, key);
+    if (table->conf->range)
+        ranges_find_all(&table->ranges, point, all);
+    else
+        keys_find_all(&table->keys, key, all);
+    return NULL;
+}
+
+const struct table_row *table_lookup(const struct table *table, struct resp_string key,
+                                     const char **error)
+{
+    return find(table, key, NULL, error);
 }
 
 void table_lookup_all(const struct table *table, struct resp_string key, struct buffer *rows,
                       const char **error)
 {
-    TEXT_SCRATCH(scratch);
-    struct point point = {0};
-    if ((*error = read_key(table, &key, &point, &scratch)))
-        return;
-    if (table->conf->range)
-        ranges_find_all(&table->ranges, point, rows);
-    else
-        keys_find_all(&table->keys, key, rows);
+    find(table, key, rows, error);
 }
 
 size_t table_lookup_rows(const struct table *table, struct resp_string key,
