@@ -36,7 +36,8 @@ $(BUILD)/obj/%.o: %.c Makefile
 	$(COMPILE) -c -o $@ $<
 
 # These may go into the master's library, which exports only what its public headers declare.
-$(addprefix $(BUILD)/obj/,conf/%.o ipc/%.o daemon/%.o): LANGUAGE += -fPIC -fno-plt -fvisibility=hidden
+$(addprefix $(BUILD)/obj/,conf/%.o ipc/%.o daemon/%.o): LANGUAGE += -fPIC -fno-plt -fvisibility=hidden \
+    -fdata-sections
 
 include daemon/broker/llhttp.mk
 
@@ -63,10 +64,19 @@ $(FILES)/brood-gunzip: $(call objects,daemon/gunzip.c)
 	@mkdir -p $(@D)
 	$(CC) $(LINK) -o $@ $^ -lz
 
+# A new worker takes a fault for each 64 KiB of code that it runs and each page of variables that it
+# writes. So the code of every worker comes first, and small variables lie apart from large buffers.
+EVERY_WORKER := $(MALLOC_SOURCES) $(HEAP_SOURCES) \
+    $(patsubst %,ipc/%.c,buffer channel frame message resp_request resp_write rights) \
+    $(patsubst %,daemon/%.c,crash/report crash/sampler master/fork_server master/forking \
+    master/renewal runtimes/build runtimes/interpreter runtimes/job runtimes/module/module \
+    util/lineage util/signals worker/loop worker/retire worker/scratch worker/worker)
+
 # An interpreter may bring a newer libgcc than the system's, which must not be loaded ahead of it.
-$(FILES)/libbroodmaster.so: $(call objects,$(MASTER_SOURCES) $(MALLOC_SOURCES))
+$(FILES)/libbroodmaster.so: $(call objects,$(EVERY_WORKER) $(MASTER_SOURCES))
 	@mkdir -p $(@D)
-	$(CC) $(LINK) -shared -static-libgcc -Wl,-z,defs,-z,initfirst,-z,nodelete -o $@ $^ $(LIBS)
+	$(CC) $(LINK) -shared -static-libgcc -Wl,-z,defs,-z,initfirst,-z,nodelete \
+	    -Wl,--sort-section=alignment -o $@ $^ $(LIBS)
 
 include daemon/runtimes/python/rules.mk
 include daemon/runtimes/php/rules.mk
