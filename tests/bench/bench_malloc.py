@@ -138,8 +138,9 @@ def handover(bench):
 
     One thread allocates 3 million blocks and passes them, 256 at a time, to another, which frees
     them. The two are pinned to different processors."""
+    sizes = (16, 256, 1024)
     beside_mimalloc(bench, {"16 to 271 bytes": c_workload("remote"),
-                            **{f"{size} bytes": c_workload("remote", size) for size in (16, 256)}})
+                            **{f"{size} bytes": c_workload("remote", size) for size in sizes}})
 
 
 @benchmark
