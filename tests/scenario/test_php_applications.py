@@ -210,7 +210,8 @@ def test_no_visitor_sees_anything_of_another(daemon: Daemon) -> None:
 
     with ThreadPoolExecutor(8) as threads:
         tokens, numbers = zip(*threads.map(browse, range(8)))
-    assert len(set(tokens)) == 8 and len(set().union(*numbers)) == 10000
+    # PHP seeds with 32 bits, so one run in 86 has a repeat by chance, and one in 10**14 has six.
+    assert len(set(tokens)) == 8 and len(set().union(*numbers)) > 10000 - 6
 
 
 def test_symfony_resets_its_services(daemon: Daemon) -> None:
