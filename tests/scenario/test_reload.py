@@ -51,7 +51,9 @@ def test_200_reloads_under_load(daemon):
     def load(slow_every):
         wire, newest = daemon.wire(), 0
         jobs = [("tag", i, 20 if i % slow_every == 7 else 0) for i in range(300)]
-        while not done.is_set():
+        is_last = False
+        while not is_last:
+            is_last = done.is_set()
             for i, reply in enumerate(wire.pipeline(jobs)):
                 tag, _, version = reply.partition(" ")
                 if tag != str(i) or int(version) < newest:
@@ -77,7 +79,7 @@ def test_200_reloads_under_load(daemon):
         done.set()
         for thread in threads:
             thread.join()
-    assert not problems and len(seen) == 3 and min(seen) >= 190
+    assert not problems and seen == [201] * 3
     assert after[0] < memory + (512 << 10) and after[1] == descriptors
     assert daemon.status()["generation"] == 201
 
@@ -125,16 +127,18 @@ def test_a_multi_group_stays_on_one_generation(daemon, max_jobs):
 
 
 def test_reloads_that_overlap_become_one(daemon):
-    start(daemon, GATED)
+    write(daemon, "data", 1)
+    write(daemon, "open")
+    daemon.start(ini(GATED, {"control": "control.sock"}))
     first = begin_gated_reload(daemon, 2)
     write(daemon, "data", 3)
-    descriptors = daemon.status()["broker"]["descriptors"]
-    later = [in_background(daemon, "reload") for _ in range(4)]
+    later = [daemon.wire("control").send("RELOAD") for _ in range(4)]
     daemon.process.send_signal(signal.SIGHUP)
-    wait_for(lambda: daemon.status()["broker"]["descriptors"] == descriptors + 4)
+    # The broker answers this only after it has read what was sent before.
+    assert generations(daemon) == [(1, "serving"), (2, "building")]
     write(daemon, "open")
     assert first.communicate()[0] == "generation 2 is serving\n"
-    assert [reload.communicate()[0] for reload in later] == ["generation 3 is serving\n"] * 4
+    assert [wire.read() for wire in later] == [3] * 4
     assert daemon.wire().call("tag", "x") == "x 3"
 
 
@@ -247,7 +251,7 @@ def test_stop_timeout_bounds_the_drain(daemon):
 
 def test_jobs_and_ping_wait_for_the_first_build_and_a_stop_ends_it(daemon):
     daemon.start(ini({"build_gate": "open"}), wait=False)
-    wait_for(daemon.socket.exists)
+    wait_for(lambda: daemon.command("status").returncode == 0)
     wire = daemon.wire().send("PING").send("say", "x")
     wait_for(lambda: daemon.pool()["queued"] == 2)
     assert daemon.status()["state"] == "building"

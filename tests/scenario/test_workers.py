@@ -7,7 +7,7 @@ import subprocess
 import sys
 
 import pytest
-from harness import BROOD, is_alive, wait_for
+from harness import BROOD, encode, is_alive, wait_for
 from probe import failing_forks, ini, is_error, lines, marks, occupy, write
 
 
@@ -41,7 +41,7 @@ def test_a_crash_logs_its_signal_and_stack_but_no_argument(daemon):
 
 def test_a_slow_job_logs_its_name_and_stack_and_goes_on_sleeping(daemon):
     daemon.start(ini(daemon={"dumpable": "yes"}, slow_job="50ms"))
-    assert daemon.wire().call("sleep", 400) == 0
+    assert daemon.wire().call("sleep", 1500) == 0
     daemon.wait_for_log("job_sleep")
     assert daemon.log().count("slow job sleep:") == 1
 
@@ -73,9 +73,15 @@ def test_an_elastic_pool_grows_with_the_demand_and_shrinks_to_zero(daemon):
 
 def test_an_elastic_pool_keeps_its_minimum(daemon):
     daemon.start(ini(min_workers=1, max_workers=3, idle_timeout="50ms"))
-    assert len(set(daemon.wire().pipeline([("pid", 100)] * 3))) == 3
-    wait_for(lambda: len(daemon.workers()) == 1)
-    assert daemon.pool()["worker_starts"] == 3
+    wire = daemon.wire()
+    wire.socket.sendall(encode("mark", "held", "gate") * 3)
+    wait_for(lambda: len(marks(daemon)) == 3)
+    grown = daemon.pool()
+    write(daemon, "gate")
+    assert [wire.read() for _ in range(3)] == ["held "] * 3
+    shrunk = wait_for(lambda: len((pool := daemon.pool())["workers"]) == 1 and pool)
+    assert shrunk["workers"][0]["state"] == "idle"
+    assert shrunk["worker_starts"] == grown["worker_starts"]
 
 
 @pytest.mark.parametrize("fault, cause", [("no-start", "told to fail"), ("no-fork", "be forked")])
@@ -117,7 +123,7 @@ def test_an_eager_pool_that_cannot_fit_is_refused_with_the_arithmetic(daemon):
 def test_a_dead_master_is_rebuilt_while_jobs_wait(daemon):
     write(daemon, "data", 1)
     write(daemon, "open")
-    daemon.start(ini({"data": "data", "build_gate": "open"}, workers=1, queue_timeout="50ms"))
+    daemon.start(ini({"data": "data", "build_gate": "open"}, workers=1, queue_timeout="500ms"))
     running = occupy(daemon)
     write(daemon, "data", 2)
     daemon.ini.write_text("half an edit")
@@ -127,7 +133,7 @@ def test_a_dead_master_is_rebuilt_while_jobs_wait(daemon):
     wait_for(lambda: daemon.status()["master"].get("generation") == 2)
     waiting = daemon.wire().send("tag", "waited")
     since = daemon.status()["broker"]["uptime_seconds"]
-    wait_for(lambda: daemon.status()["broker"]["uptime_seconds"] > since + 0.15)
+    wait_for(lambda: daemon.status()["broker"]["uptime_seconds"] > since + 1)
     write(daemon, "open")
     assert waiting.read() == "waited 2"
     assert marks(daemon) == ["held"]
