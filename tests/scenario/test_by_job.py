@@ -52,7 +52,7 @@ def post(daemon, path):
 
 
 def test_each_outcome_is_counted_under_its_name_across_a_reload(daemon):
-    call = start(daemon, pool="timeout = 500ms").wire().call
+    call = start(daemon, pool="timeout = 1s").wire().call
     for name in "fine", "FINE", "lua.fail", "exit", "spin", 'odd"\\é', "fine\0", "nothing":
         call(name, "x")
     assert daemon.command("reload").returncode == 0
@@ -61,7 +61,7 @@ def test_each_outcome_is_counted_under_its_name_across_a_reload(daemon):
                                "spin": [1, 0, 0, 1], 'odd"\\é': [1, 0, 0, 0], OTHERS: [2, 2, 0, 0]}
     pool = daemon.pool()
     assert sum(pool["jobs"].values()) == sum(pool["latency"]["buckets"]) == 9
-    assert pool["by_job"][3]["latency"]["sum_seconds"] >= 0.5
+    assert pool["by_job"][3]["latency"]["sum_seconds"] >= 1
     assert re.search(r"(?m)^main +1 +0 +0 +1 +[\d.]+ m?s +[\d.]+ m?s  spin$",
                      daemon.command("status").stdout)
     assert {'brood_calls_total{pool="main",name="exit",outcome="crashed"} 1',

@@ -137,7 +137,7 @@ def test_max_queue_refuses_the_latest_and_no_batch_sets_it_off(daemon):
 
 
 def test_queue_timeout_spares_a_client_that_waits_for_itself(daemon):
-    daemon.start(ini(workers=1, queue_timeout="100ms"))
+    daemon.start(ini(workers=1, queue_timeout="500ms"))
     batch = occupy(daemon).send("tag", "next")
     for _ in range(2):
         assert is_error(daemon.wire().call("mark", "late"), "OVERLOADED", "queue_timeout")

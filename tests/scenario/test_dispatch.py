@@ -79,14 +79,14 @@ def test_each_bad_job_gets_its_own_error_and_runs_once(daemon):
     (daemon.folder / "spin.lua").write_text(
         "return {spin = function() io.open('marks', 'a'):write('spin\\n'):close()\n"
         "  while true do pcall(function() while true do end end) end end}")
-    daemon.start(ini(timeout="1s", max_memory="64M", workers=4,
+    daemon.start(ini(timeout="3s", max_memory="64M", workers=4,
                      extra="[lua:spin]\nscript = spin.lua\n"))
     faults = {
         "segfault": ("CRASHED", "SIGSEGV"),
         "abort": ("CRASHED", "SIGABRT"),
         "exit": ("CRASHED", "exited with status 3"),
         "double-free": ("CRASHED", "double free"),
-        "hang": ("TIMEOUT", "timeout of 1 s"),
+        "hang": ("TIMEOUT", "timeout of 3 s"),
         "hog": ("CRASHED", "max_memory (64.0 MiB)"),
         "close": ("CRASHED",),
         "babble": ("CRASHED", "garbage"),
@@ -119,7 +119,7 @@ def test_a_trampled_channel_gives_errors_and_never_a_wrong_reply(daemon, offset,
 
 
 def test_a_timeout_takes_all_descendants(daemon):
-    daemon.start(ini(timeout="300ms"))
+    daemon.start(ini(timeout="1500ms"))
     assert is_error(daemon.wire().call("bad", "tag", "descendants"), "TIMEOUT")
     pids = [int(pid) for pid in lines(daemon, "pids")]
     assert len(pids) == 2

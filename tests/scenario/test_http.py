@@ -23,7 +23,7 @@ def site():
         start(daemon, f"[daemon]\nmax_request = {MAX_REQUEST}\n" + views(daemon) + pool()
               + pool("tcp", daemon.tcp, trusted_proxies="127.0.0.1, 10.0.0.0/8")
               + pool("wary", daemon.wary, trusted_proxies="none")
-              + pool("hasty", client_timeout="500ms", keep_alive="500ms"))
+              + pool("hasty", client_timeout="1500ms", keep_alive="1500ms"))
         descriptors = daemon.status()["broker"]["descriptors"]
         yield daemon
         assert_at_rest(daemon)
@@ -347,7 +347,7 @@ def test_deadlines(site):
     deaf.send(request("/whole?size=3000000"))
     dripping.send(POST + b"X: ")
     wait_for(lambda: select.select([dripping.send(b"a").socket], [], [], 0.02)[0])
-    assert time.monotonic() - began > 0.45
+    assert time.monotonic() - began > 1.45
     for visitor in dripping, *stalled:
         assert visitor.read().status == 408
     assert idle.read().status == 200

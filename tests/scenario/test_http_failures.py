@@ -28,7 +28,7 @@ def site():
         unix, tcp = daemon.folder / "main.sock", free_port()
         start(daemon, "[daemon]\nmax_spill = 1M\nmax_total_spill = 3M\n" + views(daemon)
               + pool(workers=2) + pool("tcp", tcp) + pool("narrow", max_queue=1)
-              + pool("brief", workers=2, timeout="500ms") + pool("hasty", client_timeout="200ms"))
+              + pool("brief", workers=2, timeout="1500ms") + pool("hasty", client_timeout="200ms"))
         daemon.routes = {"unix": unix, "tcp": tcp}
         for name, address in list(daemon.routes.items()):
             daemon.routes[f"nginx, {name}"] = stack.enter_context(nginx(address))

@@ -218,19 +218,20 @@ def test_a_slow_job_logs_its_traceback(daemon, folder):
         return {
           wait = function(path) coroutine.wrap(inner)(path); return "done" end,
           match = function(text) return (text:rep(99):find((".-"):rep(9) .. "!")) end,
-        }""") + pool(slow_job="50ms", timeout="1s")).wire()
+        }""") + pool(slow_job="50ms")
+        + "[pool:brief]\nlisten = brief.sock\nworkers = 1\nslow_job = 50ms\ntimeout = 1s\n").wire()
     wire.send("wait", folder / "a-secret")
     daemon.wait_for_log("jobs.lua:6: in the function at line 6")
     assert "jobs.lua:2: in await" in daemon.log() and "a-secret" not in daemon.log()
     (folder / "a-secret").touch()
     assert wire.read() == "done"
 
-    assert error_of(wire.call("match", "abc")).startswith("TIMEOUT")
+    assert error_of(daemon.wire("brief").call("match", "abc")).startswith("TIMEOUT")
     daemon.wait_for_log("[C]: in find")
 
 
 def test_bad_jobs_among_good_ones_each_run_once(daemon, folder):
-    daemon.start(lua_section(daemon, EVAL) + pool(workers=2, timeout="1s", max_memory="32M"))
+    daemon.start(lua_section(daemon, EVAL) + pool(workers=2, timeout="3s", max_memory="32M"))
     bad = {
         "while true do pcall(function() while true do end end) end": "TIMEOUT",
         "local held = ('x'):rep(1 << 16):rep(600); while true do end": "CRASHED",

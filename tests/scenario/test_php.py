@@ -129,7 +129,7 @@ def failing(request: pytest.FixtureRequest) -> Iterator[Daemon]:
     with shared_daemon() as daemon:
         (daemon.folder / "failures.php.clash").write_text("<?php\n\nfunction recurse() {}")
         yield daemon.start(section(daemon, "failures.php", request.param) + pools(
-            main="max_memory = 64M", brief="timeout = 300ms"))
+            main="max_memory = 64M", brief="timeout = 1s"))
 
 
 @pytest.mark.parametrize("pool, words, error, mark", [

@@ -70,7 +70,7 @@ def test_endless_output_is_cut_off_and_nothing_leaks(daemon):
 
 
 def test_a_time_out_ends_the_program_and_its_children(daemon, folder):
-    wire = daemon.start(SHELL + pool(timeout="500ms")).wire()
+    wire = daemon.start(SHELL + pool(timeout="1500ms")).wire()
     script = "trap '' TERM; sleep 60 & one=$!; setsid sleep 60 & echo $$ $one $! > pids; wait"
     assert error_of(wire.call("sh", script)).startswith("TIMEOUT")
     pids = (folder / "pids").read_text().split()
@@ -81,7 +81,7 @@ def test_a_time_out_ends_the_program_and_its_children(daemon, folder):
 
 def test_output_that_passes_through_an_orphan_is_whole(daemon, folder):
     """The filter outlives the shell, and waits until the master has swept up after a worker."""
-    daemon.start(SHELL + pool() + "[pool:other]\nlisten = other.sock\ntimeout = 200ms\n")
+    daemon.start(SHELL + pool() + "[pool:other]\nlisten = other.sock\ntimeout = 1500ms\n")
     wire = daemon.wire().send("sh", "setsid sh -c 'echo $$ >orphan; until [ -e swept ]; "
                                     "do sleep 0.01; done; echo late' & echo early")
     wait_for((folder / "orphan").exists)

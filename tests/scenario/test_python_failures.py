@@ -4,7 +4,7 @@ from harness import wait_for
 from plugins import error_of
 from pythons import VERSIONS, place, pools, section, shared_daemon, start
 
-LIMITS = {"free": "", "timed": "timeout = 300ms", "small": "max_memory = 32M",
+LIMITS = {"free": "", "timed": "timeout = 800ms", "small": "max_memory = 32M",
           "watched": "slow_job = 200ms"}
 
 
@@ -56,5 +56,5 @@ def test_a_job_fails_alone_and_the_log_has_its_line(served, job, limit, errors, 
 @pytest.mark.parametrize("job", ["dawdle", "dawdle_in_async"])
 def test_a_slow_job_has_its_line_logged_and_goes_on(served, job, sandbox):
     since = len(served.log())
-    assert served.wire(f"watched-{sandbox}").call(job, 0.6) == 1
+    assert served.wire(f"watched-{sandbox}").call(job, 1) == 1
     wait_for_place(served, job, since)

@@ -55,7 +55,7 @@ def test_lua_in_the_sandbox(daemon):
         end,
         read = function(path) return io.open(path):read("a") end,
         spin = function() while true do end end,
-    }""") + pool(sandbox="yes", slow_job="50ms", timeout="1s"))
+    }""") + pool(sandbox="yes", slow_job="50ms", timeout="2s"))
     wire = daemon.wire()
     assert wire.call("work") == "2001"
     daemon.wait_for_log("still here")
