@@ -4,17 +4,13 @@
 #include "daemon/broker/front/spares.h"
 
 #include <errno.h>
+#include <sys/param.h>
 #include <sys/socket.h>
 
 enum { READ_SIZE = 256 << 10 };
 
 /* Small reads pass through here, so that a client's buffer is no larger than what it sends. */
 static char shared[READ_SIZE];
-
-static size_t smaller(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
 
 static ssize_t out_of_memory(void)
 {
@@ -44,7 +40,7 @@ ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most)
         room = buffer->capacity - buffer->end - 1;
     }
     char *space = room ? buffer->data + buffer->end : shared;
-    most = smaller(room ?: READ_SIZE, most);
+    most = MIN(room ?: READ_SIZE, most);
     ssize_t size = inbox->files ? passed_files_receive(inbox->files, fd, space, most)
                                 : recv(fd, space, most, 0);
     if (size <= 0)
@@ -60,7 +56,7 @@ ssize_t inbox_receive(struct inbox *inbox, int fd, size_t most)
 
 ssize_t inbox_bypass(struct inbox *inbox, int fd, struct iovec room, size_t most)
 {
-    ssize_t size = recv(fd, room.iov_base, smaller(room.iov_len, most), 0);
+    ssize_t size = recv(fd, room.iov_base, MIN(room.iov_len, most), 0);
     inbox->consumed += size > 0 ? (size_t)size : 0;
     return size;
 }

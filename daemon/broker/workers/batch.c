@@ -7,18 +7,15 @@
 #include "daemon/broker/workers/keep_failed.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 enum {
     ERROR_ROOM = 8192, /* an error reply is not held to max_reply */
     BYTES_A_NS = 4,    /* the speed of copying */
-    WRITE_AT_ONCE =
-        2 << 20, /* of a large request, so that other clients do not wait for the copy */
 };
 
-static size_t smaller(size_t one, size_t other)
-{
-    return one < other ? one : other;
-}
+/* Of a large request in one pass, so that clients go on sending and reading during the copy. */
+enum { WRITE_AT_ONCE = 256 << 10 };
 
 static bool is_idle(struct wide_rings *rings)
 {
@@ -85,9 +82,10 @@ static bool is_held_back(const struct batch *batch)
 static void write_unsent(struct batch *batch)
 {
     const struct job *job = TAILQ_FIRST(&batch->jobs);
-    size_t room = smaller(channel_room(&batch->channel), WRITE_AT_ONCE);
+    size_t room = channel_room(&batch->channel);
+    room = MIN(room, WRITE_AT_ONCE);
     while (batch->unsent && room) {
-        size_t piece = smaller(smaller(batch->unsent, room), FRAME_PIECE);
+        size_t piece = MIN(MIN(batch->unsent, room), FRAME_PIECE);
         channel_write(&batch->channel, job->bytes + job->size - batch->unsent, piece);
         batch->unsent -= piece;
         room -= piece;
@@ -187,7 +185,7 @@ static bool is_small_and_whole(const struct frame *frame)
 static size_t read_small_replies(struct batch *batch, size_t unread)
 {
     static char copy[2 * FRAME_LARGE];
-    size_t size = smaller(unread, sizeof copy), used = 0;
+    size_t size = MIN(unread, sizeof copy), used = 0;
     channel_peek(&batch->channel, copy, size);
     for (struct frame frame; size - used >= sizeof frame; used += sizeof frame + frame.size) {
         const char *payload = copy + used + sizeof frame;
@@ -255,7 +253,7 @@ static size_t read_payload(struct batch *batch, size_t unread)
 {
     const struct frame *frame = &batch->arrival.frame;
     bool copies = batch->arrival.state == ARRIVAL_COPYING;
-    size_t size = smaller(smaller(frame->size - batch->arrival.size, unread), FRAME_PIECE);
+    size_t size = MIN(MIN(frame->size - batch->arrival.size, unread), FRAME_PIECE);
     if (copies)
         channel_peek(&batch->channel,
                      batch->arrival.room + (batch->arrival.size - batch->arrival.passed), size);
@@ -280,7 +278,7 @@ static size_t pass_on(struct batch *batch, size_t unread)
     struct job *job = TAILQ_FIRST(&batch->jobs);
     struct job_offer offer = {.left = frame->size - batch->arrival.size,
                               .is_last = frame->kind == FRAME_REPLY_OK};
-    offer.size = smaller(offer.left, unread);
+    offer.size = MIN(offer.left, unread);
     offer.bytes = channel_locate(&batch->channel, &offer.size);
     size_t size = job->handler->pass_on(job, &offer);
     if (size)
