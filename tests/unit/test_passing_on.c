@@ -24,12 +24,6 @@ static struct channel worker;
 static struct buffer received;
 static int client;
 
-static bool can_serve(const struct endpoint *which)
-{
-    (void)which;
-    return true;
-}
-
 static void pass(void)
 {
     batch_collect(&batch);
@@ -205,7 +199,7 @@ int main(void)
     };
     in_force_replace(conf_parse("/nowhere/b.ini", "", 0));
     events_init(pass, awake);
-    connection_init_endpoint(&endpoint, &resp_session_protocol, can_serve);
+    connection_init_endpoint(&endpoint, &resp_session_protocol, NULL);
     fence_init_lane(&lane, 1);
     fence_open_lane(&lane, &endpoint.queue);
     return cmocka_run_group_tests(tests, NULL, NULL);
