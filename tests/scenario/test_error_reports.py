@@ -34,8 +34,8 @@ def strict_log(daemon: Daemon) -> str:
 def test_long_text_is_logged_in_full_and_cut_between_characters(daemon: Daemon,
                                                                 language: str) -> None:
     wire = daemon.start(SECTIONS[language](daemon) + pool()).wire()
-    assert wire.call("say", "\0" + "雪" * 7000 + "end") is None
-    wait_for(lambda: "end" in strict_log(daemon))
+    assert wire.call("say", "\0" + "雪" * 7000 + "§") is None
+    wait_for(lambda: "§" in strict_log(daemon))
     assert strict_log(daemon).count("雪") == 7000 and "\\x00雪" in strict_log(daemon)
 
     # One of three offsets puts any limit inside a character.
@@ -44,6 +44,15 @@ def test_long_text_is_logged_in_full_and_cut_between_characters(daemon: Daemon,
             assert "雪".encode() in error_of(wire.call(job, text)).encode()
     daemon.stop()
     assert strict_log(daemon).count("雪") > 7000
+
+
+def test_output_that_pauses_within_a_character_is_not_cut_there(daemon: Daemon) -> None:
+    wire = daemon.start(lua_section(daemon, """return {
+        write = function(bytes) io.write(bytes):flush() end }""") + pool()).wire()
+    wire.call("write", "first 雪".encode()[:-1])
+    daemon.wait_for_log("output: first")
+    wire.call("write", "雪\n".encode()[2:])
+    daemon.wait_for_log("output: 雪")
 
 
 def test_an_error_is_logged_when_there_is_no_memory_for_its_traceback(daemon: Daemon) -> None:

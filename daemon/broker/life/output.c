@@ -25,6 +25,14 @@ static void log_line(size_t size, size_t gap)
     buffer_consume(&pending, size + gap);
 }
 
+/* The rest of a character that is not complete may yet come. */
+static void log_whole_characters(void)
+{
+    size_t size = utf8_whole_size(buffer_bytes(&pending), buffer_size(&pending));
+    if (size)
+        log_line(size, 0);
+}
+
 static bool read_some(void)
 {
     size_t room = LONGEST_LINE - buffer_size(&pending);
@@ -36,15 +44,20 @@ static bool read_some(void)
     for (const char *end; (end = memchr(buffer_bytes(&pending), '\n', buffer_size(&pending)));)
         log_line((size_t)(end - buffer_bytes(&pending)), 1);
     if (buffer_size(&pending) == LONGEST_LINE)
-        log_line(utf8_whole_size(buffer_bytes(&pending), LONGEST_LINE), 0);
+        log_whole_characters();
     return true;
 }
 
-void output_flush(void)
+static void read_all(void)
 {
     enum { PIPE_SIZE = 64 << 10 };
     for (size_t left = PIPE_SIZE / LONGEST_LINE + 1; left && writing_end >= 0 && read_some();)
         left--;
+}
+
+void output_flush(void)
+{
+    read_all();
     if (buffer_size(&pending))
         log_line(buffer_size(&pending), 0);
 }
@@ -61,7 +74,8 @@ static void on_readable(struct ev_loop *loop, ev_io *watcher, int events)
 static void on_timer(struct ev_loop *loop, ev_timer *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
-    output_flush();
+    read_all();
+    log_whole_characters();
 }
 
 int output_descriptor(void)
