@@ -1,10 +1,10 @@
 #include "daemon/broker/workers/memory.h"
 
 #include "daemon/broker/events.h"
-#include "daemon/util/clock.h"
 
 #include <errno.h>
 #include <math.h>
+#include <time.h>
 #include <unistd.h>
 
 #define IDLE_SECONDS 0.1 /* the least between checks of a worker that runs no job */
@@ -113,14 +113,15 @@ enum policy_memory memory_check(struct memory_watch *watch, struct inheritance *
     if (!policy_must_weigh(next_limit(watch), watch->growth, watch->suspected))
         return POLICY_MEMORY_FINE;
 
-    double began = clock_seconds();
+    /* Time without a CPU must not count, or load would let workers grow unwatched. */
+    clock_t began = clock();
     if (!family_weigh(inheritance, worker, watch->smaps, watch->baseline, &watch->growth))
         return POLICY_MEMORY_FINE;
     watch->suspected = 0;
     if (watch->earlier > watch->growth)
         watch->earlier = watch->growth;
     watch->interval = fmax(policy_memory_interval(next_limit(watch), watch->growth),
-                           fmin(0.25, REST_FACTOR * (clock_seconds() - began)));
+                           fmin(0.25, REST_FACTOR * (double)(clock() - began) / CLOCKS_PER_SEC));
     enum policy_memory verdict = policy_judge_memory(watch->limit, watch->growth, watch->earlier);
     return verdict == POLICY_MEMORY_FINE && watch->growth > watch->usual / 2 ? POLICY_MEMORY_RETIRE
                                                                              : verdict;
