@@ -101,7 +101,10 @@ double deadlines_memory_check(const struct worker *worker)
 
 double deadlines_patience(const struct worker *worker)
 {
-    return worker->batch.count > 1 ? BEHIND_SECONDS : ASLEEP_SECONDS;
+    if (worker->batch.count > 1)
+        return BEHIND_SECONDS;
+    /* In a pool of one, no other worker may run the job until this one has woken. */
+    return worker->set->pool->max_workers > 1 ? ASLEEP_SECONDS : INFINITY;
 }
 
 static double sooner(double one, double other)

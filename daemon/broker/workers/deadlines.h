@@ -35,7 +35,7 @@ double deadlines_end_of_state(const struct worker *worker);
 double deadlines_slow_job(const struct worker *worker);
 double deadlines_memory_check(const struct worker *worker);
 
-/* How long a job of its batch may wait to start. */
+/* How long a job of its batch may wait to start, or INFINITY. */
 double deadlines_patience(const struct worker *worker);
 
 void deadlines_note_slow_job(struct worker *worker);
