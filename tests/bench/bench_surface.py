@@ -51,8 +51,10 @@ def lookups(bench: Bench) -> None:
     composite key has two columns. brood and Redis have 50 connections, and Redis runs `HGET`,
     `ZRANGEBYSCORE` or `FCALL`. uWSGI looks the key up in Lua, and it and php-fpm have 4 workers and
     4 connections. A command is a whole run of `brood call` or `redis-cli`."""
+    both, keys = bench.folder() / "both.csv", rows_file("keys", FEW_KEYS).read_text().split()
+    both.write_text("region,id,name\n" + "".join(f"west,{key},value-{key}\n" for key in keys))
     daemon = start_brood(bench, table(FEW_KEYS) + table(FEW_KEYS, "ranges.csv") + c_jobs()
-                         + f"[table:both]\nfile = {rows_file('csv', FEW_KEYS)}\nkey = id, name\n"
+                         + f"[table:both]\nfile = {both}\nkey = region, id\n"
                          + lua_jobs("lookup.lua", keys=FEW_KEYS) + pools(2)
                          + interfaces.php_section("values.php"))
     python = start_brood(bench, interfaces.python_section() + pools(2), env=ENVIRONMENT)
@@ -66,14 +68,14 @@ def lookups(bench: Bench) -> None:
         ("Tables: lookup by key", daemon, hget, hget, [HTTP]),
         ("Tables: lookup by range", daemon, ["HGET", "r:{}50", "name"],
          "ZRANGEBYSCORE r {}50 +inf LIMIT 0 1".split(), interfaces.ALL),
-        ("Tables: lookup by composite key", daemon, ["HGET", f"both:{FIRST_KEY}:value-{FIRST_KEY}",
-                                                     "name"], hget, interfaces.ALL),
+        ("Tables: lookup by composite key", daemon, ["HGET", "both:west:{}", "name"], hget,
+         interfaces.ALL),
         ("Jobs: C", daemon, ["c.name", "{}"], hget, [HTTP, SHELL]),
         ("Jobs: Lua", daemon, ["lua.lookup", "{}"], fcall, [HTTP, SHELL]),
         ("Jobs: Python", python, ["greet", "{}"], fcall, [SHELL]),
         ("Jobs: PHP", daemon, ["greet", "{}"], fcall, interfaces.ALL),
     ):
-        job = Job(bench, ours[0], ours[1:], "{}" if "{}" in ours[1] else FIRST_KEY, '"')
+        job = Job(bench, ours[0], ours[1:], "{}", '"')
         peers = {RESP: {"Redis": rate(redis.address, *theirs, expect=NAME, **options)},
                  HTTP: {"php-fpm": fpm.lookups(**FEW)} if "PHP" in case
                  else {"uWSGI": uwsgi.lookups(**FEW)}}
