@@ -31,11 +31,11 @@ def test_a_master_that_began_without_a_pidfd_is_still_ended(daemon):
 
 
 def test_a_pause_of_the_whole_daemon_counts_against_no_deadline(daemon):
-    daemon.start(ini(workers=1, timeout="1500ms"))
+    daemon.start(ini(workers=1, timeout="3s"))
     held, pids = occupy(daemon), daemon.processes()
     for pid in pids:
         os.kill(pid, signal.SIGSTOP)
-    time.sleep(2)  # the pause is the fault under test
+    time.sleep(3.5)  # the pause is the fault under test
     daemon.process.send_signal(signal.SIGCONT)
     assert daemon.pool()["jobs"]["timeout"] == 0
     write(daemon, "gate")

@@ -5,7 +5,7 @@ import socket
 
 import pytest
 from harness import PATIENCE, wait_for
-from probe import ini, occupy, write
+from probe import ini, marks, occupy, write
 
 
 class Manager:
@@ -106,7 +106,9 @@ def test_the_watchdog_is_fed_through_a_build_and_a_slow_job(daemon, manager):
     daemon.start(ini({"build_gate": "built"}, workers=1),
                  env={**manager.environment, "WATCHDOG_USEC": "150000"})
     manager.until("READY")
-    wire = occupy(daemon)
+    # A socket may hold as few as ten notices, and then their sender waits.
+    wire = daemon.wire().send("mark", "held", "gate")
+    wait_for(lambda: manager.until("WATCHDOG") and marks(daemon))
     (daemon.folder / "built").unlink()
     daemon.process.send_signal(signal.SIGHUP)
     manager.until("RELOADING")
