@@ -14,6 +14,7 @@ from harness import MODULES, Daemon, Wire, wait_for
 from probe import ini, write
 
 KIB, MIB = 1 << 10, 1 << 20
+VISIBLE = {"dumpable": "yes"}  # or only root could read a worker's mappings
 
 
 def text(size: int, seed: int = 0) -> str:
@@ -55,7 +56,7 @@ def test_echoes_around_each_size_of_ring_come_back_whole(daemon: Daemon) -> None
 
 
 def test_an_idle_worker_gives_its_wide_rings_back(daemon: Daemon) -> None:
-    daemon.start(ini(workers=1))
+    daemon.start(ini(None, VISIBLE, workers=1))
     wire = daemon.wire()
     pid = widen(wire, 2 * MIB)
     wait_for(lambda: min(channel_memory(pid)) == 0, "the wide rings to be freed")
@@ -65,9 +66,9 @@ def test_an_idle_worker_gives_its_wide_rings_back(daemon: Daemon) -> None:
 @pytest.mark.parametrize("limit", ["max_total_buffer", "the size of files"])
 def test_rings_widen_only_within_limits(daemon: Daemon, limit: str) -> None:
     if limit == "max_total_buffer":
-        daemon.start(ini(None, {"max_total_buffer": "24M"}, workers=1))
+        daemon.start(ini(None, {**VISIBLE, "max_total_buffer": "24M"}, workers=1))
     else:
-        daemon.start(ini(workers=1), preexec_fn=lambda: resource.setrlimit(
+        daemon.start(ini(None, VISIBLE, workers=1), preexec_fn=lambda: resource.setrlimit(
             resource.RLIMIT_FSIZE, (60 * MIB, 60 * MIB)))
     wire, payload = daemon.wire(), text(2 * MIB)
     assert wire.pipeline([("say", payload)] * 8) == [payload] * 8
@@ -75,7 +76,7 @@ def test_rings_widen_only_within_limits(daemon: Daemon, limit: str) -> None:
 
 
 def test_a_reply_that_has_begun_to_leave_holds_no_worker_and_outlives_it(daemon: Daemon) -> None:
-    daemon.start(ini(workers=1))
+    daemon.start(ini(None, VISIBLE, workers=1))
     reader, other, payload = daemon.wire(), daemon.wire(), text(3 * MIB, 1)
     pid = widen(reader, 3 * MIB)
     reader.send("say", payload).file.peek(1)
