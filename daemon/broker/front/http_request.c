@@ -6,6 +6,7 @@
 #include "ipc/frame.h"
 
 #include <stdio.h>
+#include <sys/param.h>
 
 static const struct http_fault none, no_memory = {503, "the broker is out of memory"},
                                      too_large = {413, "the body is larger than max_request"};
@@ -131,6 +132,16 @@ static struct http_fault move_to_file(struct http_request *request, size_t size)
     return none;
 }
 
+/* A payload's head is often a few bytes longer than the request's. On AMD's Zen 3, glibc makes a
+ * copy of over 2 KiB at a tenth of its speed if the target is just so much further into its page.
+ */
+static void copy_body(char *to, const char *from, size_t size)
+{
+    enum { STEP = 2048 };
+    for (size_t done = 0; done < size; done += STEP)
+        memmove(to + done, from + done, MIN(size - done, STEP));
+}
+
 /* A file takes whole, aligned blocks much faster than it takes pieces of any size. */
 struct http_fault http_request_add_body(void *context, const char *bytes, size_t size)
 {
@@ -147,7 +158,7 @@ struct http_fault http_request_add_body(void *context, const char *bytes, size_t
             buffer_size(payload) + size < FRAME_MAX_SIZE / 2 ? spares_reserve(payload, more) : NULL;
         if (!room)
             return no_memory;
-        memcpy(room, bytes, size);
+        copy_body(room, bytes, size);
     }
     commit(request, size);
     size_t past_block = total % spill_threshold();
