@@ -81,7 +81,7 @@ static void flush_cache(struct bin *bin)
         spill(bin, cached_slots(bin));
 }
 
-static void vacate_deep_row(struct thread_heap *self)
+void heap_bin_vacate_deep_row(struct thread_heap *self)
 {
     struct bin *bin = self->deep_bin;
     if (!bin)
@@ -94,7 +94,7 @@ static void vacate_deep_row(struct thread_heap *self)
 
 static void deepen_cache(struct thread_heap *self, unsigned size_class)
 {
-    vacate_deep_row(self);
+    heap_bin_vacate_deep_row(self);
     size_t slots = heap_budget_grant_deep(&self->account, size_class);
     if (!slots)
         return;
@@ -188,7 +188,7 @@ void heap_bin_overflow(void *block, struct bin *bin, _Atomic uint64_t *word, uin
         /* More is being freed than will soon be wanted, and cached slots keep runs from emptying.
          */
         count = cached_slots(bin);
-        vacate_deep_row(heap_self);
+        heap_bin_vacate_deep_row(heap_self);
     } else {
         spill(bin, count);
     }
@@ -201,7 +201,7 @@ void heap_bin_trim(struct thread_heap *self, unsigned size_class)
 {
     struct bin *bin = &self->bins[size_class];
     if (bin == self->deep_bin)
-        vacate_deep_row(self);
+        heap_bin_vacate_deep_row(self);
     flush_cache(bin);
     struct run *run = bin->runs;
     if (run && run->room == run->capacity) {

@@ -40,5 +40,8 @@ void *heap_bin_take(struct bin *bin);
 void heap_bin_overflow(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest);
 /* Puts a run where it belongs once its owner has added to its room. Takes the lock. */
 void heap_bin_settle(struct bin *bin, struct run *run, bool was_full);
+/* Gives back the slots in the deep row, if a class has it. Call it before taking memory for
+ * anything else, so that the row does not add to the peak. Takes the lock. */
+void heap_bin_vacate_deep_row(struct thread_heap *self);
 /* Gives back the class's cached slots and its empty run. */
 void heap_bin_trim(struct thread_heap *self, unsigned size_class);

@@ -37,6 +37,7 @@ static void *alloc_large(size_t alignment, size_t size, size_t spare_units, size
 {
     heap_enter();
     heap_remote_collect(heap_self);
+    heap_bin_vacate_deep_row(heap_self);
     heap_lock();
     struct span_request request = {units_of(size), spare_units, alignment, SPAN_FOR_LARGER,
                                    .is_zeroed = dirty != NULL};

@@ -152,6 +152,8 @@ static void add_run(struct thread_heap *self, unsigned size_class)
 {
     struct run *run = heap_parking_take(self, size_class);
     if (!run) {
+        if (self->deep_bin != &self->bins[size_class])
+            heap_bin_vacate_deep_row(self);
         heap_lock();
         run = find_run(self, size_class);
         heap_unlock();

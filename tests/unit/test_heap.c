@@ -111,6 +111,18 @@ static void the_deep_row_follows_the_class_that_swings(void **state)
     assert_int_equal(heap.now->lent_bytes, lent_bytes);
 }
 
+static void the_deep_row_is_given_up_before_the_heap_grows(void **state)
+{
+    (void)state;
+    for (size_t size = 5000; size < 2 * MIB; size *= 300) {
+        swing(500, 4096);
+        assert_true(heap.used_units >= MIB / UNIT);
+        heap_free(heap_alloc(size));
+        assert_in_range(heap.used_units, 0, 4);
+        heap_trim();
+    }
+}
+
 /* Left full, the row would hold a slot of every run. */
 static void the_deep_row_does_not_keep_runs_from_emptying(void **state)
 {
@@ -187,6 +199,7 @@ int main(void)
         cmocka_unit_test(a_block_never_shows_its_link),
         cmocka_unit_test(the_deep_row_follows_the_class_that_swings),
         cmocka_unit_test(the_deep_row_does_not_keep_runs_from_emptying),
+        cmocka_unit_test(the_deep_row_is_given_up_before_the_heap_grows),
         cmocka_unit_test(free_neighbours_merge_and_are_zeroed_again),
         cmocka_unit_test(a_large_block_grows_and_shrinks_in_place),
         cmocka_unit_test(unmapped_spans_come_back_as_zeros),
