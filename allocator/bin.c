@@ -63,6 +63,16 @@ static size_t cache_room(const struct bin *bin)
     return (bin->limit - (uint32_t)(uintptr_t)bin->top) / sizeof *bin->top;
 }
 
+/* An empty run stays only if it is alone in the ring, so it is always the first. */
+static void release_empty_run(struct bin *bin)
+{
+    struct run *run = bin->runs;
+    if (run && run->room == run->capacity) {
+        ring_remove(&bin->runs, run);
+        release_run(bin, run);
+    }
+}
+
 /* Moves the slots that were cached last to their runs. */
 static void spill(struct bin *bin, size_t count)
 {
@@ -73,6 +83,9 @@ static void spill(struct bin *bin, size_t count)
         if (was_full || run->room == run->capacity)
             heap_bin_settle(bin, run, was_full);
     }
+    /* A thread that frees in bulk has no need of an empty run beside others that have room. */
+    if (count > 1 && bin->runs && bin->runs->next != bin->runs)
+        release_empty_run(bin);
 }
 
 static void flush_cache(struct bin *bin)
@@ -203,9 +216,5 @@ void heap_bin_trim(struct thread_heap *self, unsigned size_class)
     if (bin == self->deep_bin)
         heap_bin_vacate_deep_row(self);
     flush_cache(bin);
-    struct run *run = bin->runs;
-    if (run && run->room == run->capacity) {
-        ring_remove(&bin->runs, run);
-        release_run(bin, run);
-    }
+    release_empty_run(bin);
 }
