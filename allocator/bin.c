@@ -5,9 +5,9 @@
 #include "allocator/parking.h"
 #include "allocator/run.h"
 
-/* A slot that is carved ahead gets a link, so a large one would touch a page that may stay unused.
- */
-#define AHEAD_SIZE_MAX ((size_t)1 << 10)
+/* Larger slots move one at a time. A run has few of them, and the link of one that was carved ahead
+ * would touch a page that may stay unused. */
+#define BULK_SIZE_MAX ((size_t)1 << 10)
 
 static bool has_cache(const struct bin *bin)
 {
@@ -147,7 +147,7 @@ static ALWAYS_INLINE void *take_one(struct bin *bin, struct run *run)
 __attribute__((noinline)) static void *take_fresh(struct bin *bin, struct run *run)
 {
     void *slot = run_take(run, &bin->key);
-    size_t wanted = slot_size(run) <= AHEAD_SIZE_MAX ? smaller(bin->fresh / 4, CACHE_SLOTS) : 0;
+    size_t wanted = slot_size(run) <= BULK_SIZE_MAX ? smaller(bin->fresh / 4, CACHE_SLOTS) : 0;
     size_t ahead = smaller(wanted, smaller(run->capacity - run->carved, cache_room(bin)));
     if (ahead) {
         heap_run_carve(run, &bin->key, bin->top, ahead);
@@ -177,37 +177,44 @@ void *heap_bin_take(struct bin *bin)
     return run->head ? take_one(bin, run) : take_fresh(bin, run);
 }
 
-static void free_without_cache(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
+static void free_to_run(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
 {
-    struct thread_heap *self = heap_self;
-    unsigned size_class = heap_bin_class(self, bin);
-    heap_bin_open(self, size_class);
-    earn_cache(self, size_class);
     struct run *run = run_holding(offset_of(block) / UNIT);
     run_put(run, &bin->key, block);
     poke(word, rest);
     heap_bin_settle(bin, run, run->room == 1);
 }
 
-void heap_bin_overflow(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
+/* A cache that only drifts loses one slot at a time, and one that keeps filling loses all. The deep
+ * row is given up: more is being freed than will soon be wanted. */
+static void make_room(struct thread_heap *self, struct bin *bin)
 {
-    if (!has_cache(bin)) {
-        free_without_cache(block, bin, word, rest);
-        return;
-    }
-    /* A cache that only drifts loses one slot at a time, and one that keeps filling loses all. */
-    size_t count = smaller(cached_slots(bin), 1 + bin->spilled / 4);
-    if (bin == heap_self->deep_bin) {
-        /* More is being freed than will soon be wanted, and cached slots keep runs from emptying.
-         */
-        count = cached_slots(bin);
-        heap_bin_vacate_deep_row(heap_self);
+    size_t count = cached_slots(bin);
+    if (bin == self->deep_bin) {
+        heap_bin_vacate_deep_row(self);
     } else {
+        count = smaller(count, 1 + bin->spilled / 4);
         spill(bin, count);
     }
     bin->spilled += count;
     bin->fresh = 0;
-    cache_free(bin, (struct cached_slot){block, word}, rest);
+}
+
+void heap_bin_overflow(void *block, struct bin *bin, _Atomic uint64_t *word, uint64_t rest)
+{
+    struct thread_heap *self = heap_self;
+    unsigned size_class = heap_bin_class(self, bin);
+    if (!has_cache(bin)) {
+        heap_bin_open(self, size_class);
+        earn_cache(self, size_class);
+        free_to_run(block, bin, word, rest);
+    } else if (size_class > class_of(BULK_SIZE_MAX) && bin != self->deep_bin) {
+        bin->spilled++;
+        free_to_run(block, bin, word, rest);
+    } else {
+        make_room(self, bin);
+        cache_free(bin, (struct cached_slot){block, word}, rest);
+    }
 }
 
 void heap_bin_trim(struct thread_heap *self, unsigned size_class)

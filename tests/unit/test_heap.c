@@ -6,6 +6,7 @@
 #include <cmocka.h>
 
 #include "allocator/block.h"
+#include "allocator/run.h"
 #include "tests/bench/random.h"
 
 #define MIB ((size_t)1 << 20)
@@ -118,7 +119,7 @@ static void the_deep_row_is_given_up_before_the_heap_grows(void **state)
         swing(500, 4096);
         assert_true(heap.used_units >= MIB / UNIT);
         heap_free(heap_alloc(size));
-        assert_in_range(heap.used_units, 0, 4);
+        assert_in_range(heap.used_units, 0, heap_run_units(4096) + heap_run_units(5120));
         heap_trim();
     }
 }
