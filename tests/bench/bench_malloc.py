@@ -70,10 +70,10 @@ def race(bench, case, command, libraries, **options):
             return {SECONDS: seconds, PEAK: int(report.read_text()) / 1024}
         return figures
 
-    trials = {name: trial(library) for name, library in libraries.items()}
+    bench.compare(case, {name: trial(library) for name, library in libraries.items()}, **options)
+    # musl runs once, since it is slow and no target depends on it.
     if command[0] == WORKLOADS and "glibc" in libraries:
-        trials["musl"] = trial("", f"{WORKLOADS}-musl")
-    bench.compare(case, trials, **options)
+        bench.record(case, "musl", trial("", f"{WORKLOADS}-musl")())
     assert len(outputs) == 1, f"the allocators disagree on {case}: {outputs}"
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from bench_malloc import allocators, php_allocators
 from datasets import pool, settings
 from harness import ROOT
-from measure import MIB, OUTPUT, SECONDS, SOURCES, Bench, Metric, benchmark, scaled
+from measure import MIB, OUTPUT, ROUNDS, SECONDS, SOURCES, Bench, Metric, benchmark, scaled
 from servers import memory_of, spawn, start_brood
 
 PEAK, IDLE, PRIVATE = Metric("Peak MiB"), Metric("Idle MiB"), Metric("Private MiB")
@@ -50,7 +50,7 @@ def contest(bench: Bench, case: str, command: list, libraries: dict[str, str]) -
         return figures
 
     bench.compare(case, {name: lambda name=name: trial(libraries[name])
-                         for name in ("brood", *PEERS)})
+                         for name in ("brood", *PEERS)}, rounds=max(1, ROUNDS - 1))
     assert len(lines) == 1, f"the allocators disagree on {case}: {lines}"
     for metric, text in ((PEAK, "peak"), (IDLE, "idle")):
         bench.target(f"{case}: {text} memory over the larger of glibc's and jemalloc's",
