@@ -201,6 +201,8 @@ struct heap {
     size_t frontier; /* units from here on are in no span, and read as zeros */
     size_t used_units, peak_units, dirty_units;
     size_t largest_freed;
+    size_t returned_units; /* to the system, as too much free memory, and not yet taken again */
+    size_t missed_units;   /* that were returned and then taken again */
     struct span_bins clean, dirty;
     struct holes holes; /* each lies within a free span */
 };

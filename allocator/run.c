@@ -264,6 +264,11 @@ void heap_run_convert(struct run *run)
             run_put(run, &key, lowest_slot(walk.offset, bits));
     }
     if (is_empty) {
+        /* Fork may have cut renew off, which leaves bits beyond the carved slots. */
+        size_t end = (run->unit + run->units) * UNIT;
+        for (size_t offset = run->unit * UNIT; offset < end; offset += WORD_BYTES)
+            if (atomic_load(pending_word(offset)))
+                settle_word(offset, UINT64_MAX);
         /* This erases the old links without copying their pages. */
         if (run->unit >= heap.frozen_units)
             heap_os_purge(unit_start(run->unit), run->units * UNIT);

@@ -7,6 +7,10 @@
 #define MIB_UNITS (((size_t)1 << 20) / UNIT)
 /* Free memory that is kept however little is in use. */
 #define KEPT_UNITS (8 * MIB_UNITS)
+/* The same, once a program has taken so much returned memory again that it will clearly go on. A
+ * few phases of work stay below that, and leave nothing behind. */
+#define KEPT_LATER_UNITS (64 * MIB_UNITS)
+#define TOO_MANY_MISSED_UNITS (512 * MIB_UNITS)
 /* Free memory may raise the peak by a quarter and this much. */
 #define SLACK_UNITS (2 * MIB_UNITS)
 /* A span of this size has its own rule for huge pages, and goes back to the system as soon as it is
@@ -253,6 +257,9 @@ static size_t carve(struct run *span, size_t unit, struct span_request request)
     list_span(unit + units, end - unit - units, dirty_units - before.units - taken.units);
     soil(unit + units, huge_end);
 
+    size_t missed = smaller(units - taken.units, heap.returned_units);
+    heap.returned_units -= missed;
+    heap.missed_units += missed;
     heap.used_units += units;
     heap.peak_units = larger(heap.peak_units, heap.used_units);
     /* Free memory that fits no request must not push the peak up. */
@@ -340,15 +347,19 @@ void heap_span_release(size_t unit, size_t units)
     /* A collected heap swings between one and two times its live size, and a program that frees a
      * large buffer tends to want another. Neither should fault its memory in again each time. */
     heap.largest_freed = larger(heap.largest_freed, units);
-    size_t allowed = heap.used_units + larger(KEPT_UNITS, 2 * heap.largest_freed);
-    if (heap.dirty_units > allowed)
+    size_t kept = heap.missed_units < TOO_MANY_MISSED_UNITS ? KEPT_UNITS : KEPT_LATER_UNITS;
+    size_t allowed = heap.used_units + larger(kept, 2 * heap.largest_freed);
+    size_t dirty_units = heap.dirty_units;
+    if (dirty_units > allowed)
         purge_down_to(allowed - allowed / 4);
+    heap.returned_units += dirty_units - heap.dirty_units;
 }
 
 bool heap_span_purge_all(void)
 {
     bool any = heap.dirty_units > 0;
     purge_down_to(0);
+    heap.returned_units = heap.missed_units = 0;
     return any;
 }
 

@@ -15,7 +15,7 @@ BITMAP_ONLY = str(OUTPUT / "malloc/bitmap/libbroodmalloc.so")
 RELEASED = OUTPUT / "malloc/released/build/libbroodmalloc.so"
 WORKLOADS = OUTPUT / "malloc/workloads"
 BATCHES = [(16, 20), (16, 1000), (64, 100), (64, 5000), (256, 1000), (1024, 100), (4096, 500),
-           (64, 100_000)]
+           (64, 100_000), (1024, 20_000)]
 UNHARDENED = ("glibc", "jemalloc", "tcmalloc", "mimalloc")
 
 

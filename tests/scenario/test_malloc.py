@@ -63,7 +63,8 @@ def test_behaviour(build, case):
     "sparse_blocks_after_dense_ones", "sparse_blocks_after_an_untouched_table",
     "partly_filled_blocks_after_dense_ones", "vast_sparse_blocks", "dense_memory_gets_huge_pages",
     "vast_block_gets_huge_pages", "freed_for_an_idle_thread", "trimmed_for_an_idle_thread",
-    "swinging_threads_gone_idle", "buffers_grow_in_turn", "fork_beside_streams"])
+    "swinging_threads_gone_idle", "buffers_grow_in_turn", "fork_beside_streams",
+    "memory_is_kept_for_a_batch_that_comes_again"])
 def test_footprint(case):
     # The caches' common budget grows with the number of processors.
     one_processor = ["taskset", "-c", min(os.sched_getaffinity(0))]

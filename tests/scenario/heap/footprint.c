@@ -307,6 +307,26 @@ static void fork_beside_streams(void)
         CHECK(pthread_join(threads[i], NULL) == 0);
 }
 
+/* Returns the memory that stays after 20 MiB of small blocks have come and gone. */
+static size_t memory_after_batch(void)
+{
+    enum { COUNT = 20 * 1024 };
+    void **blocks = many_filled(COUNT, KIB);
+    for (size_t i = 0; i < COUNT; i++)
+        free(blocks[i]);
+    free(blocks);
+    return memory_of("RssAnon");
+}
+
+static void memory_is_kept_for_a_batch_that_comes_again(void)
+{
+    CHECK(memory_after_batch() < 16 * MIB);
+    for (int round = 0; memory_after_batch() < 20 * MIB; round++)
+        CHECK(round < 100);
+    malloc_trim(0);
+    CHECK(memory_after_batch() < 16 * MIB);
+}
+
 static const struct test_case cases[] = {
     {CASE(idle_threads)},
     {CASE(busy_threads_gone_idle)},
@@ -321,6 +341,7 @@ static const struct test_case cases[] = {
     {CASE(vast_block_gets_huge_pages)},
     {CASE(freed_for_an_idle_thread)},
     {CASE(trimmed_for_an_idle_thread)},
+    {CASE(memory_is_kept_for_a_batch_that_comes_again)},
     {CASE(buffers_grow_in_turn)},
     {CASE(fork_beside_streams)},
 };
