@@ -30,6 +30,7 @@ return [
         return [fseek($file, -9, SEEK_END), fseek($file, -3, SEEK_END), fread($file, 9),
                 feof($file) || fread($file, 1) === '', @fwrite($file, 'x')];
     },
+    'whole' => fn(#[Brood\File] $file) => fgets($file) . fread($file, fstat($file)['size']),
     'kept' => fn() => fread($GLOBALS['kept'], 1),
 ];
 """
@@ -55,6 +56,11 @@ def test_bytes_become_a_stream_that_ends_with_its_job(served: Daemon) -> None:
     assert wire.call("rows", ";", 'a;"b;c"\nd', "e\n") == [["a", "b;c"], ["d"], ["e"]]
     assert wire.call("tail", "abcdef") == [-1, 0, "def", 1, 0]
     assert "TypeError: fread()" in error_of(wire.call("kept"))
+
+
+def test_one_fread_takes_all_that_it_asks_for(served: Daemon) -> None:
+    text = "first line\n" + random.Random(1).randbytes(500_000).hex()
+    assert served.wire().call("whole", text) == text
 
 
 def test_a_type_that_no_stream_has_fails_the_build(daemon: Daemon) -> None:

@@ -89,6 +89,8 @@ void streams_open(const brood_job *job, size_t index, zval *value)
     php_stream *stream = php_stream_alloc(&operations, reader, NULL, "rb");
     *reader = (struct reader){readers, stream, brood_arg(job, index), brood_arg_fd(job, index), 0};
     readers = reader;
+    /* Through a buffer, fread would return one chunk at most. fgets still reads by chunks. */
+    stream->flags |= PHP_STREAM_FLAG_NO_BUFFER;
     stream->chunk_size = 64 << 10;
     php_stream_to_zval(stream, value);
 }
