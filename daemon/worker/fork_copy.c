@@ -11,23 +11,22 @@
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static const char *start; /* of a page */
 static size_t length;
-static void *copy;
+static void *copy = MAP_FAILED;
 
 /* The copy is made here, since the channel may have its next job by the time that the child runs.
- */
+ * All the forks of a job share it. */
 static void before_fork(void)
 {
     pthread_mutex_lock(&lock);
-    copy = length ? mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0)
-                  : MAP_FAILED;
+    if (!length || copy != MAP_FAILED)
+        return;
+    copy = mmap(NULL, length, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (copy != MAP_FAILED)
         memcpy(copy, start, length);
 }
 
 static void in_parent(void)
 {
-    if (copy != MAP_FAILED)
-        munmap(copy, length);
     pthread_mutex_unlock(&lock);
 }
 
@@ -35,6 +34,7 @@ static void in_child(void)
 {
     if (copy != MAP_FAILED)
         mremap(copy, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, start);
+    copy = MAP_FAILED;
     length = 0;
     pthread_mutex_unlock(&lock);
 }
@@ -42,6 +42,9 @@ static void in_child(void)
 static void set_range(const char *bytes, size_t size)
 {
     pthread_mutex_lock(&lock);
+    if (copy != MAP_FAILED)
+        munmap(copy, length);
+    copy = MAP_FAILED;
     start = bytes;
     length = size;
     pthread_mutex_unlock(&lock);

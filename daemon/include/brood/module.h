@@ -73,7 +73,8 @@ void brood_log(brood_level level, const char *format, ...) BROOD_PRINTF(2, 3);
 
 /* ---- Jobs ---- */
 
-/* The arguments after the job's name. Past the last one, brood_arg gives {NULL, 0}. */
+/* The arguments after the job's name. Past the last one, brood_arg gives {NULL, 0}. A child of
+ * fork() can read them too, but not one of _Fork() or of a raw clone(). */
 size_t brood_argc(const brood_job *job);
 brood_str brood_arg(const brood_job *job, size_t index);
 
