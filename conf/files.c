@@ -151,8 +151,9 @@ static void check_output(struct conf *conf, const struct conf_pool *pool, const 
     if (error == ENOENT)
         error = eaccess(dirname(store_printf(conf, "%s", path)), W_OK) == 0 ? 0 : errno;
     if (error)
-        store_error(conf, store_line_of(conf, pool->line, key), "cannot write %s: %s", path,
-                    strerror(error));
+        store_error(
+            conf, store_line_of(conf, pool->line, key), "%s",
+            confinement_explain(store_printf(conf, "cannot write %s: %s", path, strerror(error))));
 }
 
 static void check_pool(struct conf *conf, struct conf_pool *pool)

@@ -57,7 +57,7 @@ struct message {
         } exited;
         struct message_ready {
             uint64_t start_ns, fork_ns, rekey_ns, faults;
-            uint64_t resident_bytes;
+            uint64_t resident_bytes; /* 0 when it does not know */
         } ready;
         struct {
             uint64_t job;      /* the number of its frame */

@@ -9,6 +9,9 @@
  * limit on file size is lower, since it holds for files in memory too. */
 int code_file_create(const char *name, size_t size);
 
+/* Whether no other thread exists, which could write to memory while it is taken over. */
+bool code_file_is_only_thread(void);
+
 /* Copies the memory into the file at `offset`, and maps that copy in its place. Nothing may write
  * to the memory meanwhile. `flags` is further flags for mmap. False with errno set. */
 bool code_file_take_over(int file, off_t offset, char *start, size_t size, int protection,

@@ -42,7 +42,7 @@ bool pages_are_worth_packing(const struct conf *conf)
 static bool has_advice(const char *flags)
 {
     return strstr(flags, " dc") || strstr(flags, " wf") || strstr(flags, " dd") ||
-           strstr(flags, " lo");
+           strstr(flags, " lo") || strstr(flags, " bt");
 }
 
 /* A struct mapping for each. They must not be read while they change. */
@@ -206,6 +206,8 @@ static void pack(const struct mapping *mappings, size_t count, size_t total)
 
 void pages_pack_libraries(void)
 {
+    if (!code_file_is_only_thread())
+        return;
     struct buffer list = list_mappings();
     struct mapping *mappings = (struct mapping *)list.data;
     size_t chosen = 0, total = 0;

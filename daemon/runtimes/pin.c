@@ -160,13 +160,6 @@ static int count_loads(struct dl_phdr_info *object, size_t size, void *loads)
     return 1;
 }
 
-static bool is_only_thread(void)
-{
-    /* The folder has a link for each thread, and two more. */
-    struct stat tasks;
-    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 3;
-}
-
 static bool is_off;
 
 void pin_turn_off(void)
@@ -179,7 +172,7 @@ void pin_libraries(void)
     static unsigned long long pinned_loads;
     unsigned long long loads = 0;
     dl_iterate_phdr(count_loads, &loads);
-    if (is_off || loads == pinned_loads || !is_only_thread())
+    if (is_off || loads == pinned_loads || !code_file_is_only_thread())
         return;
     pinned_loads = loads;
     symbols_load();

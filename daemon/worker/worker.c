@@ -65,12 +65,22 @@ static void show_memory(void)
     message_close_fds(smaps);
 }
 
+/* The kernel tells only the peak cheaply. That is close to the present size unless the start has
+ * taken much memory, of which it may have given any part back. */
+static uint64_t known_size(const struct rusage *before, const struct rusage *after, uint64_t limit)
+{
+    uint64_t peak = (uint64_t)after->ru_maxrss << 10, first = (uint64_t)before->ru_maxrss << 10;
+    return peak - first <= limit / 64 ? peak : 0;
+}
+
 void worker_main(const struct worker_heritage *heritage)
 {
     const struct conf_pool *pool = heritage->pool;
     struct message ready = {.type = MESSAGE_READY};
     ready.ready.fork_ns = clock_ns() - heritage->before_fork_ns - heap_stats().rekey_ns;
 
+    struct rusage before, usage;
+    getrusage(RUSAGE_SELF, &before);
     struct channel channel;
     leave_master(heritage, &channel);
     heap_finish_rekey();
@@ -85,10 +95,9 @@ void worker_main(const struct worker_heritage *heritage)
         report_fatal(confinement_explain(build_failure()));
     sampler_start(pool);
 
-    struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     ready.ready.faults = (uint64_t)(usage.ru_minflt + usage.ru_majflt);
-    ready.ready.resident_bytes = (uint64_t)usage.ru_maxrss << 10;
+    ready.ready.resident_bytes = known_size(&before, &usage, pool->max_memory);
     ready.ready.rekey_ns = heap_stats().rekey_ns;
     ready.ready.start_ns = clock_ns() - heritage->before_fork_ns;
     message_send(PROCESS_SOCKET_FD, ready, NULL, NULL);

@@ -41,8 +41,9 @@ static bool follow_precedent(struct memory_precedent *precedent, uint64_t limit,
                              uint64_t resident_bytes)
 {
     uint64_t known = precedent->resident_bytes;
-    if (known && increase(known, resident_bytes) + increase(resident_bytes, known) <=
-                     limit / BASELINE_PRECISION)
+    if (known && resident_bytes &&
+        increase(known, resident_bytes) + increase(resident_bytes, known) <=
+            limit / BASELINE_PRECISION)
         return true;
     bool is_seen = family_glance_at_worker(worker, &precedent->glance);
     /* A worker that has died meanwhile has no memory. */
