@@ -257,7 +257,8 @@ static size_t carve(struct run *span, size_t unit, struct span_request request)
     list_span(unit + units, end - unit - units, dirty_units - before.units - taken.units);
     soil(unit + units, huge_end);
 
-    size_t missed = smaller(units - taken.units, heap.returned_units);
+    size_t fresh = larger(unit + units, huge_end) - unit - taken.units;
+    size_t missed = smaller(fresh, heap.returned_units);
     heap.returned_units -= missed;
     heap.missed_units += missed;
     heap.used_units += units;
