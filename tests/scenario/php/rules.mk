@@ -22,6 +22,8 @@ $(BUILD)/php85/.packages:
 # `make test-programs` leaves these out, so that the other tests need no conda.
 .PHONY: test-php82 test-phps lint-php lint-php-circles
 TEST_PHP_CONFIG := $(abspath tests/scenario/bin/php-config)
+# The extension shares objects with the daemon, which two makes must not compile at once.
+test-php82: all
 test-php82: $(addprefix $(BUILD)/unpacked/,php8.2-cli php8.2-dev php8.2-fpm php-laravel-framework)
 	@BROOD_BUILD=$(abspath $(BUILD)) $(MAKE) -s php-extension PHP_CONFIG=$(TEST_PHP_CONFIG)
 test-phps: test-php82 $(BUILD)/php85/.packages
