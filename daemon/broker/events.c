@@ -2,7 +2,8 @@
 
 #include "daemon/util/clock.h"
 
-/* The loop never sleeps for longer than the first, so a gap as long as the second was a pause. */
+/* Unless it rests, the loop never sleeps for longer than the first, so a gap as long as the second
+ * was a pause. */
 #define HEARTBEAT_SECONDS 0.5
 #define PAUSE_SECONDS 1.0
 
@@ -10,13 +11,14 @@ double events_now;
 
 static void (*run_pass)(void), (*run_awake)(void);
 static double paused_seconds;
-static bool is_hurried;
+static bool is_hurried, is_resting;
 static ev_idle hurry;
+static ev_timer heartbeat;
 
 void events_read_clock(void)
 {
     double now = clock_seconds() - paused_seconds;
-    if (now - events_now >= PAUSE_SECONDS)
+    if (now - events_now >= PAUSE_SECONDS && !is_resting)
         paused_seconds += now - events_now;
     else
         events_now = now;
@@ -37,12 +39,17 @@ static void before_sleep(struct ev_loop *loop, ev_prepare *watcher, int events)
         ev_idle_start(loop, &hurry);
     else
         ev_idle_stop(loop, &hurry);
+    if (is_resting && !is_hurried)
+        ev_timer_stop(loop, &heartbeat);
+    else if (!ev_is_active(&heartbeat))
+        ev_timer_again(loop, &heartbeat);
 }
 
 static void after_sleep(struct ev_loop *loop, ev_check *watcher, int events)
 {
     (void)loop, (void)watcher, (void)events;
     events_read_clock();
+    is_resting = false;
     run_awake();
 }
 
@@ -50,7 +57,6 @@ bool events_init(void (*pass)(void), void (*awake)(void))
 {
     static ev_prepare prepare;
     static ev_check check;
-    static ev_timer heartbeat;
     struct ev_loop *loop = ev_default_loop(EVBACKEND_EPOLL | EVFLAG_NOENV | EVFLAG_NOTIMERFD);
     if (!loop)
         return false;
@@ -64,13 +70,17 @@ bool events_init(void (*pass)(void), void (*awake)(void))
     ev_set_priority(&check, EV_MAXPRI);
     ev_check_start(loop, &check);
     ev_timer_init(&heartbeat, events_wake, HEARTBEAT_SECONDS, HEARTBEAT_SECONDS);
-    ev_timer_start(loop, &heartbeat);
     return true;
 }
 
 void events_hurry(void)
 {
     is_hurried = true;
+}
+
+void events_rest(void)
+{
+    is_resting = true;
 }
 
 void events_wake_within(ev_timer *timer, double delay)

@@ -21,6 +21,10 @@ bool events_init(void (*pass)(void), void (*awake)(void));
 /* Asks for another pass before the loop sleeps. */
 void events_hurry(void);
 
+/* Says that no deadline can blame anybody during the next sleep. The loop then does not wake up to
+ * tell a pause from a sleep, and its clock counts the whole gap. */
+void events_rest(void);
+
 /* Has `timer` fire after `delay` seconds, unless it is set to fire sooner. */
 void events_wake_within(ev_timer *timer, double delay);
 

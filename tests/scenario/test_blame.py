@@ -58,6 +58,22 @@ def test_a_worker_that_got_ready_during_a_short_pause_is_not_blamed(daemon):
     assert daemon.wire().call("pid") == starting["pid"]
 
 
+def test_an_idle_broker_does_not_wake_to_look_for_pauses(daemon):
+    def wakeups():
+        with open(f"/proc/{daemon.process.pid}/status") as status:
+            return [line for line in status if line.startswith("voluntary_ctxt_switches")]
+
+    def sleeps_through_two_heartbeats():
+        before = wakeups()
+        time.sleep(1.1)
+        return wakeups() == before
+
+    daemon.start(ini(workers=1))
+    wire = daemon.wire()
+    assert wire.call("say", "once") == "once"
+    wait_for(sleeps_through_two_heartbeats)
+
+
 def test_workers_that_die_just_after_they_are_ready_back_off(daemon):
     daemon.start(hungry_ini({"lifetime": 50}, workers=1))
     wait_for(lambda: daemon.pool()["worker_deaths"] >= 7)

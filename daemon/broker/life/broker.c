@@ -1,6 +1,7 @@
 #include "daemon/broker/life/broker.h"
 
 #include "allocator/heap.h"
+#include "daemon/broker/account.h"
 #include "daemon/broker/front/control_session.h"
 #include "daemon/broker/front/listener.h"
 #include "daemon/broker/life/health.h"
@@ -36,6 +37,14 @@ static void stop(void)
     events_hurry();
 }
 
+/* Whether the broker waits for no worker, master or client. */
+static bool is_at_rest(void)
+{
+    return worker_all_are_idle() && !account_total && reload.state == RELOAD_IDLE &&
+           reload.serving && TAILQ_FIRST(&generations) == reload.serving &&
+           !TAILQ_NEXT(reload.serving, in_all);
+}
+
 /* Jobs go out before replies are written, so that workers run while the broker writes. The replies
  * to quick jobs go out in the same pass, so that their clients run while the broker reads. */
 static void pass(void)
@@ -57,6 +66,8 @@ static void pass(void)
     } else {
         handover_await_all();
     }
+    if (is_at_rest())
+        events_rest();
     if (reload.state == RELOAD_STOPPING && TAILQ_EMPTY(&generations) && TAILQ_EMPTY(&pools) &&
         !reaper_has_strays())
         ev_break(EV_DEFAULT_UC, EVBREAK_ALL);

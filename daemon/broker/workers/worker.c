@@ -18,6 +18,7 @@
 enum { MESSAGES_AT_ONCE = 256 };
 
 static struct worker_list all_busy = TAILQ_HEAD_INITIALIZER(all_busy);
+static size_t all_not_idle;
 
 void worker_init_roster(struct roster *roster)
 {
@@ -43,6 +44,7 @@ static void enter_state(struct worker *worker, enum worker_state state)
     worker->since = events_now;
     TAILQ_INSERT_TAIL(&roster->in_state[state], worker, in_state);
     roster->counts[state]++;
+    all_not_idle += state != WORKER_IDLE;
     if (state == WORKER_BUSY)
         TAILQ_INSERT_TAIL(&all_busy, worker, in_all_busy);
 }
@@ -52,6 +54,7 @@ static void leave_state(struct worker *worker)
     struct roster *roster = &worker->set->roster;
     TAILQ_REMOVE(&roster->in_state[worker->state], worker, in_state);
     roster->counts[worker->state]--;
+    all_not_idle -= worker->state != WORKER_IDLE;
     if (worker->state == WORKER_BUSY)
         TAILQ_REMOVE(&all_busy, worker, in_all_busy);
 }
@@ -424,4 +427,9 @@ void worker_finish_batch(struct worker *worker)
 struct worker *worker_first_busy(void)
 {
     return TAILQ_FIRST(&all_busy);
+}
+
+bool worker_all_are_idle(void)
+{
+    return !all_not_idle;
 }

@@ -106,6 +106,9 @@ void worker_kill(struct worker *worker, enum outcome outcome, const char *format
  * that has not done so by its deadline is killed by the next call. */
 void worker_kill_after_stack(struct worker *worker, enum outcome outcome, const char *what);
 
+/* Of all sets. */
+bool worker_all_are_idle(void);
+
 /* The BUSY workers of all sets. */
 struct worker *worker_first_busy(void);
 
