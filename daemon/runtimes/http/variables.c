@@ -1,5 +1,6 @@
 #include "daemon/runtimes/http/variables.h"
 
+#include "daemon/util/job_name.h"
 #include "daemon/util/percent.h"
 #include "ipc/buffer.h"
 
@@ -84,6 +85,20 @@ static bool is_listed(brood_str name, size_t first)
     return false;
 }
 
+/* Has a bit for the hash of each name so far, which spares nearly every search of the list. */
+struct name_filter {
+    uint64_t words[64];
+};
+
+static bool may_have_seen(struct name_filter *filter, struct resp_string header)
+{
+    unsigned hash = job_name_hash(header);
+    uint64_t *word = &filter->words[hash / 64 % 64], bit = UINT64_C(1) << hash % 64;
+    bool is_set = *word & bit;
+    *word |= bit;
+    return is_set;
+}
+
 static const char *next_string(const char *string)
 {
     return string + strlen(string) + 1;
@@ -107,6 +122,7 @@ static brood_str add_headers(const char *first, const char *end)
     brood_str host = WORD("");
     size_t listed = buffer_size(&list) / sizeof(struct brood_variable);
     struct brood_variable *variables = (struct brood_variable *)list.data;
+    struct name_filter filter = {0};
     bool has_repeats = false;
     for (const char *at = first; at < end;) {
         struct resp_string header = {at, strlen(at)};
@@ -115,7 +131,7 @@ static brood_str add_headers(const char *first, const char *end)
         if (!is_passed_on(header))
             continue;
         brood_str name = variable_name(header);
-        if (is_listed(name, listed))
+        if (may_have_seen(&filter, header) && is_listed(name, listed))
             has_repeats = true;
         else
             add(name, value);
