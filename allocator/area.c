@@ -24,7 +24,8 @@ void heap_area_place(struct area *threads, struct area *chunks, struct area *blo
     };
     uint64_t random[3];
     heap_os_random(random, sizeof random);
-    uintptr_t next = top / 2;
+    /* Valgrind keeps its own memory right at the half. The areas still end below two thirds. */
+    uintptr_t next = top / 2 + top / 32;
     for (int i = 0; i < 3; i++) {
         next += round_up(1 + random[i] % plan[i].gap_max, HUGE_PAGE);
         *plan[i].area = (struct area){.start = (char *)next, .capacity = plan[i].capacity};
