@@ -113,6 +113,15 @@ static void settle_interpreters(struct conf *conf)
                     conf->pythons->name, conf->phps->name);
 }
 
+static const char *source_hint(struct conf *conf, const struct conf_plugin *section)
+{
+    static const char *const keys[] = {"script", "module", "wsgi"};
+    const char *hint = NULL;
+    for (size_t i = 0; !hint && i < sizeof keys / sizeof *keys; i++)
+        hint = store_misspelling_hint(conf, section, keys[i]);
+    return hint ?: "";
+}
+
 static void check_pythons(struct conf *conf)
 {
     for (size_t i = 0; i < conf->python_count; i++) {
@@ -120,12 +129,10 @@ static void check_pythons(struct conf *conf)
         unsigned script = store_line_of(conf, section->line, "script");
         unsigned module = store_line_of(conf, section->line, "module");
         unsigned wsgi = store_line_of(conf, section->line, "wsgi");
-        const char *hint = script || module || wsgi ? ""
-            : store_misspelling_hint(conf, section, "script") ?: store_misspelling_hint(conf, section, "module") ?: store_misspelling_hint(conf, section, "wsgi") ?: "";
         if (!!script + !!module + !!wsgi != 1)
             store_error(conf, later(later(section->line, wsgi), later(script, module)),
                         "[python:%s] needs one of \"script\", \"module\" and \"wsgi\"%s",
-                        section->name, hint);
+                        section->name, script || module || wsgi ? "" : source_hint(conf, section));
         if (section->warm_up && !wsgi)
             store_error(conf, store_line_of(conf, section->line, "warm_up"),
                         "\"warm_up\" is for an application, which \"wsgi\" names");

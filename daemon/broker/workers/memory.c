@@ -30,11 +30,6 @@ void memory_adopt_smaps(struct memory_watch *watch, int smaps)
     watch->smaps = smaps;
 }
 
-static uint64_t increase(uint64_t from, uint64_t to)
-{
-    return to > from ? to - from : 0;
-}
-
 /* The workers of a set mostly start alike, and a glance costs a twentieth of a worker's start and
  * exit. So one that has the size of its precedent gets the same baseline. */
 static bool follow_precedent(struct memory_precedent *precedent, uint64_t limit, pid_t worker,
@@ -42,7 +37,7 @@ static bool follow_precedent(struct memory_precedent *precedent, uint64_t limit,
 {
     uint64_t known = precedent->resident_bytes;
     if (known && resident_bytes &&
-        increase(known, resident_bytes) + increase(resident_bytes, known) <=
+        policy_excess(known, resident_bytes) + policy_excess(resident_bytes, known) <=
             limit / BASELINE_PRECISION)
         return true;
     bool is_seen = family_glance_at_worker(worker, &precedent->glance);
